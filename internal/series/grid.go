@@ -1,0 +1,147 @@
+package series
+
+import (
+	"math/bits"
+	"time"
+)
+
+// Micros is a length of time, or a moment as the time since the Unix epoch, in
+// microseconds.
+type Micros int64
+
+// Second is one second.
+const Second Micros = 1e6
+
+// At converts a moment.
+func At(t time.Time) Micros { return Micros(t.UnixMicro()) }
+
+// Of converts a length of time.
+func Of(d time.Duration) Micros { return Micros(d.Microseconds()) }
+
+// Time is the moment in UTC.
+func (m Micros) Time() time.Time { return time.UnixMicro(int64(m)).UTC() }
+
+// Duration is the length of time.
+func (m Micros) Duration() time.Duration { return time.Duration(m) * time.Microsecond }
+
+// Seconds is the length of time in seconds.
+func (m Micros) Seconds() float64 { return float64(m) / 1e6 }
+
+// Floor is the greatest multiple of step that is not after m.
+func (m Micros) Floor(step Micros) Micros { return m - (m%step+step)%step }
+
+// Grid is a run of equal steps that begin on multiples of Step, so that the
+// grids of different hosts line up.
+type Grid struct {
+	Start, Step Micros
+	Len         int
+}
+
+// Cover returns the shortest grid that holds the time from from to to. It has
+// at least one step.
+func Cover(from, to, step Micros) Grid {
+	g := Grid{Step: step}
+	g.Start = g.snap(from).Floor(step)
+	g.Len = max(1, int((g.snap(to)-g.Start+step-1)/step))
+	return g
+}
+
+// Time is the beginning of step i.
+func (g Grid) Time(i int) Micros { return g.Start + Micros(i)*g.Step }
+
+// snap moves a moment onto a step's edge if it is within 2% of one. A sample is
+// always taken a little after it was due, and without this a sliver of every
+// burst would show in the quiet step after it.
+func (g Grid) snap(t Micros) Micros {
+	slack := g.Step / 50
+	if edge := (t + slack).Floor(g.Step); t-edge <= slack {
+		return edge
+	}
+	return t
+}
+
+// Bins holds one amount for each step of a grid.
+type Bins struct {
+	Grid
+	Values []uint64
+	Marks  []Marks // Unknown until a known amount arrives
+	// Covered is the time over which each step's value was counted, which is
+	// what a rate is to be divided by.
+	Covered []Micros
+}
+
+// NewBins returns bins in which nothing is known yet.
+func NewBins(g Grid) *Bins {
+	b := &Bins{Grid: g, Values: make([]uint64, g.Len), Marks: make([]Marks, g.Len), Covered: make([]Micros, g.Len)}
+	b.Clear()
+	return b
+}
+
+// Clear forgets all amounts.
+func (b *Bins) Clear() {
+	clear(b.Values)
+	clear(b.Covered)
+	for i := range b.Marks {
+		b.Marks[i] = Unknown
+	}
+}
+
+// Put adds an amount, counted over the time covered, to step i.
+func (b *Bins) Put(i int, value uint64, marks Marks, covered Micros) {
+	if !marks.Known() {
+		b.Marks[i] |= marks &^ Unknown
+		return
+	}
+	b.Marks[i] = b.Marks[i]&^Unknown | marks
+	b.Values[i] += value
+	b.Covered[i] += covered
+}
+
+// Spread shares an amount counted from from to to among the steps that the
+// time touches, in proportion and in whole units, so that the shares add up to
+// the amount exactly. Time outside the grid goes to the nearest step.
+func (b *Bins) Spread(from, to Micros, value uint64, marks Marks) {
+	lo, hi := b.snap(from), b.snap(to)
+	first, last := b.index(lo), b.index(hi-1)
+	if first >= last {
+		b.Put(last, value, marks, to-from)
+		return
+	}
+	var given, givenTime uint64
+	for i := first; i <= last; i++ {
+		upTo := hi
+		if i < last {
+			upTo = b.Time(i + 1)
+		}
+		share, shareTime := Share(value, upTo-lo, hi-lo), Share(uint64(to-from), upTo-lo, hi-lo)
+		b.Put(i, share-given, marks, Micros(shareTime-givenTime))
+		given, givenTime = share, shareTime
+	}
+}
+
+func (g Grid) index(t Micros) int { return min(max(int((t-g.Start)/g.Step), 0), g.Len-1) }
+
+// Share is value × part ÷ whole, rounded down, without overflow. It needs
+// 0 ≤ part ≤ whole and whole > 0.
+func Share(value uint64, part, whole Micros) uint64 {
+	hi, lo := bits.Mul64(value, uint64(part))
+	quotient, _ := bits.Div64(hi, lo, uint64(whole))
+	return quotient
+}
+
+// Rate is step i's amount a second, if that is known.
+func (b *Bins) Rate(i int) (float64, bool) {
+	if !b.Marks[i].Known() || b.Covered[i] <= 0 {
+		return 0, false
+	}
+	return float64(b.Values[i]) / b.Covered[i].Seconds(), true
+}
+
+// Total is the sum over all steps.
+func (b *Bins) Total() Amount {
+	var total Amount
+	for i, v := range b.Values {
+		total.Add(v, b.Marks[i])
+	}
+	return total
+}

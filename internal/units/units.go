@@ -1,0 +1,97 @@
+// Package units writes quantities for people. Prefixes are decimal throughout,
+// as link rates are: 1 GB is 10⁹ bytes.
+package units
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+)
+
+// scaled gives v to three figures, and the prefix that goes with it.
+func scaled(v float64) (number, prefix string) {
+	prefixes := [...]string{"", "k", "M", "G", "T", "P", "E"}
+	i := 0
+	for ; math.Abs(v) >= 999.5 && i < len(prefixes)-1; i++ {
+		v /= 1000
+	}
+	if i == 0 && v == math.Trunc(v) {
+		return strconv.FormatFloat(v, 'f', 0, 64), ""
+	}
+	return threeFigures(v), prefixes[i]
+}
+
+func threeFigures(v float64) string {
+	decimals := 0
+	if a := math.Abs(v); a < 9.995 {
+		decimals = 2
+	} else if a < 99.95 {
+		decimals = 1
+	}
+	return strconv.FormatFloat(v, 'f', decimals, 64)
+}
+
+// With gives a quantity in a unit that takes prefixes: "1.50 Gb/s".
+func With(v float64, unit string) string {
+	number, prefix := scaled(v)
+	return number + " " + prefix + unit
+}
+
+// Bytes gives a size: "12.3 GB".
+func Bytes(v float64) string { return With(v, "B") }
+
+// ByteRate gives bytes a second: "12.3 GB/s".
+func ByteRate(v float64) string { return With(v, "B/s") }
+
+// Count gives a plain number: "77", "1.20M".
+func Count(v float64) string {
+	number, prefix := scaled(v)
+	return number + prefix
+}
+
+// Percent gives a share of one, and never rounds something to nothing.
+func Percent(share float64) string {
+	switch p := 100 * share; {
+	case p == 0 || math.Abs(p) >= 9.95:
+		return fmt.Sprintf("%.0f%%", p)
+	case math.Abs(p) >= 0.995:
+		return fmt.Sprintf("%.1f%%", p)
+	case math.Abs(p) >= 0.005:
+		return fmt.Sprintf("%.2f%%", p)
+	default:
+		return "<0.01%"
+	}
+}
+
+// Duration gives a length of time in its two greatest units: "4 min 5 s".
+func Duration(d time.Duration) string {
+	s := int64(d.Round(time.Second) / time.Second)
+	switch {
+	case d < 999500*time.Microsecond:
+		return strconv.FormatFloat(float64(d)/1e6, 'g', 3, 64) + " ms"
+	case s < 60:
+		return strconv.FormatFloat(d.Seconds(), 'g', 3, 64) + " s"
+	case s < 3600:
+		return twoUnits(s/60, "min", s%60, "s")
+	case s < 86400:
+		return twoUnits(s/3600, "h", s%3600/60, "min")
+	default:
+		return twoUnits(s/86400, "d", s%86400/3600, "h")
+	}
+}
+
+func twoUnits(major int64, majorUnit string, minor int64, minorUnit string) string {
+	if minor == 0 {
+		return fmt.Sprintf("%d %s", major, majorUnit)
+	}
+	return fmt.Sprintf("%d %s %d %s", major, majorUnit, minor, minorUnit)
+}
+
+// Plural gives a count with its noun: "1 host", "2 hosts".
+func Plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

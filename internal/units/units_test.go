@@ -1,0 +1,21 @@
+package units
+
+import (
+	"testing"
+	"time"
+)
+
+func TestWriting(t *testing.T) {
+	for _, c := range [][2]string{
+		{Bytes(0), "0 B"}, {Bytes(999), "999 B"}, {Bytes(999_600), "1.00 MB"}, {ByteRate(12.34e9), "12.3 GB/s"},
+		{Count(77), "77"}, {Count(1.2e6), "1.20M"}, {With(400e9, "b/s"), "400 Gb/s"},
+		{Percent(0), "0%"}, {Percent(1e-6), "<0.01%"}, {Percent(0.0005), "0.05%"}, {Percent(0.456), "46%"},
+		{Duration(10 * time.Millisecond), "10 ms"}, {Duration(1500 * time.Millisecond), "1.5 s"},
+		{Duration(245 * time.Second), "4 min 5 s"}, {Duration(49 * time.Hour), "2 d 1 h"}, {Duration(time.Hour), "1 h"},
+		{Plural(1, "host"), "1 host"}, {Plural(0, "port"), "0 ports"},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("got %q, want %q", c[0], c[1])
+		}
+	}
+}
