@@ -141,3 +141,12 @@ func BySysfs(file string) (Counter, bool) {
 	c, ok := known().bySysfs[file]
 	return c, ok
 }
+
+// ColumnName is what a table calls the column of a counter or metric: its name,
+// with the unit added where the name lacks it.
+func ColumnName(name string) string {
+	if name == XmitWait {
+		return name + "_ticks"
+	}
+	return name
+}

@@ -37,6 +37,20 @@ const (
 	MetadataOps = "metadata_ops"
 )
 
+// PortMetrics are the metrics that are read every interval and summed over a
+// host's ports.
+func PortMetrics() [5]string {
+	return [...]string{XmitBytes, RcvBytes, XmitPackets, RcvPackets, XmitWait}
+}
+
+// Frequent lists the metrics that are read every interval, of any kind of
+// object. They have columns of their own in tables; the list is part of the
+// session format.
+func Frequent() []string {
+	return []string{XmitBytes, RcvBytes, XmitPackets, RcvPackets, XmitWait, CPUBusy, CPUIOWait, CPUIdle, MemUsed,
+		ReadBytes, WriteBytes, ReadCalls, WriteCalls, MetadataOps}
+}
+
 func table() []Counter {
 	return slices.Concat(traffic(), driverTraffic(), linkErrors(), errorDetails(), transport(), node())
 }

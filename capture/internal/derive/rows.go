@@ -1,0 +1,77 @@
+package derive
+
+import (
+	"slices"
+
+	"github.com/ibprof/ibprof/internal/counter"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+)
+
+// appendTracks lays an object's metrics out in rows: one track for those with
+// columns of their own, and one for each other counter.
+func appendTracks(out []record.Track, part record.Part, object record.Object, metrics []metric) []record.Track {
+	frequent := counter.Frequent()
+	var together []metric
+	for _, m := range metrics {
+		if slices.Contains(frequent, m.name) {
+			together = append(together, m)
+		}
+	}
+	if len(together) > 0 {
+		out = append(out, toTrack(object, together, together[0].Step > part.Interval))
+	}
+	for _, m := range metrics {
+		if !slices.Contains(frequent, m.name) {
+			out = append(out, toTrack(object, []metric{m}, true))
+		}
+	}
+	return out
+}
+
+// toTrack gives a row for each step of which anything is known or marked. With
+// join, a run of steps in which nothing happened is one row: most error
+// counters, and most of a thousand storage targets, stand still.
+func toTrack(object record.Object, metrics []metric, join bool) record.Track {
+	grid := metrics[0].Grid
+	t := record.Track{Object: object, Every: grid.Step}
+	steps := make([]int, 0, grid.Len)
+	for i := range grid.Len {
+		covered, marked := series.Micros(0), false
+		for _, m := range metrics {
+			covered, marked = max(covered, m.Covered[i]), marked || m.Marks[i] != series.Unknown
+		}
+		switch {
+		case !marked:
+		case join && i > 0 && quietAlike(metrics, i-1, i):
+			t.Duration[len(t.Duration)-1] += covered
+		default:
+			steps, t.Time, t.Duration = append(steps, i), append(t.Time, grid.Time(i)), append(t.Duration, covered)
+		}
+	}
+	for _, m := range metrics {
+		t.Columns = append(t.Columns, record.Column{Name: m.name, Values: pick(m.Values, steps), Marks: pick(m.Marks, steps)})
+	}
+	return t
+}
+
+func quietAlike(metrics []metric, i, j int) bool {
+	for _, m := range metrics {
+		if m.Values[i] != 0 || m.Values[j] != 0 || m.Marks[i] != m.Marks[j] {
+			return false
+		}
+	}
+	return true
+}
+
+// pick gives the elements at rising positions, and all itself if that is all.
+func pick[T uint64 | series.Marks](all []T, at []int) []T {
+	if len(at) == len(all) {
+		return all
+	}
+	picked := make([]T, len(at))
+	for k, i := range at {
+		picked[k] = all[i]
+	}
+	return picked
+}

@@ -1,0 +1,155 @@
+package journal
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+)
+
+// leastClockStep is the smallest jump of the wall clock that is reported. Less
+// can come from a pause between reading the two clocks.
+const leastClockStep = series.Second / 10
+
+// builder turns a journal's rows into a part and its tracks.
+type builder struct {
+	part    record.Part
+	sampled bool
+	tracks  []*record.Track
+	byKey   map[trackKey]*record.Track
+	groups  map[int32]placement
+}
+
+type trackKey struct {
+	record.Object
+	every series.Micros
+}
+
+// placement says where a group's values go.
+type placement struct {
+	track   *record.Track
+	columns []int
+}
+
+func newBuilder() *builder {
+	return &builder{byKey: map[trackKey]*record.Track{}, groups: map[int32]placement{}}
+}
+
+// add takes a row, and reports whether it made sense.
+func (b *builder) add(r *row) bool {
+	switch {
+	case len(r.event) > 0:
+		var e Event
+		return json.Unmarshal(r.event, &e) == nil && b.event(e)
+	case r.group == 0:
+		b.sample(r.Stamp)
+		return true
+	default:
+		return b.values(r)
+	}
+}
+
+func (b *builder) event(e Event) bool {
+	p := &b.part
+	switch {
+	case e.Begin != nil:
+		p.Index, p.Origin, p.Interval = e.Begin.Index, e.Begin.Origin, e.Begin.Interval
+	case e.Group != nil:
+		if e.Group.Group == nil || e.Group.Every <= 0 {
+			return false
+		}
+		b.define(e.Group)
+	case e.Port != nil:
+		p.Ports = append(p.Ports, *e.Port)
+	case e.Note != nil:
+		p.Notes = append(p.Notes, *e.Note)
+	case e.Span != nil:
+		p.Spans = record.UpdateSpans(p.Spans, *e.Span)
+	case e.Cost != nil:
+		p.Cost = *e.Cost
+	case e.End != nil:
+		p.End = e.End
+	}
+	return true
+}
+
+func (b *builder) sample(at record.Stamp) {
+	p := &b.part
+	if !b.sampled {
+		b.sampled, p.First, p.Last = true, at, at
+		if p.Index == 1 {
+			p.Samples = 1
+		}
+	}
+	if at.Seq <= p.Last.Seq {
+		return
+	}
+	if step := at.Time - p.Last.Time - (at.Elapsed - p.Last.Elapsed); max(step, -step) >= leastClockStep {
+		p.ClockSteps = append(p.ClockSteps, record.ClockStep{Elapsed: at.Elapsed, By: step})
+	}
+	p.Last = at
+	p.Samples++
+}
+
+func (b *builder) define(d *definition) {
+	key := trackKey{d.Object, d.Every}
+	t := b.byKey[key]
+	if t == nil {
+		t = &record.Track{Object: d.Object, Every: d.Every}
+		b.byKey[key], b.tracks = t, append(b.tracks, t)
+	}
+	place := placement{track: t}
+	for _, name := range d.Names {
+		i := slices.IndexFunc(t.Columns, func(c record.Column) bool { return c.Name == name })
+		if i < 0 {
+			i = len(t.Columns)
+			c := record.Column{Name: name}
+			if d.FromZero {
+				c.Values, c.Marks = make([]uint64, len(t.Seq)), make([]series.Marks, len(t.Seq))
+			}
+			t.Columns = append(t.Columns, c)
+		}
+		place.columns = append(place.columns, i)
+	}
+	b.groups[d.ID] = place
+}
+
+func (b *builder) values(r *row) bool {
+	place, defined := b.groups[r.group]
+	if !defined || len(place.columns) != len(r.values) {
+		return false
+	}
+	t := place.track
+	if n := len(t.Seq); n == 0 || r.Seq > t.Seq[n-1] {
+		t.Seq, t.Elapsed, t.Time = append(t.Seq, r.Seq), append(t.Elapsed, r.Elapsed), append(t.Time, r.Time)
+	} else if r.Seq < t.Seq[n-1] {
+		return true // seen already
+	}
+	last := len(t.Seq) - 1
+	for i, j := range place.columns {
+		c := &t.Columns[j]
+		c.Pad(last + 1)
+		if r.failed[i] {
+			c.Values[last], c.Marks[last] = 0, series.Unknown|series.Unreadable
+		} else {
+			c.Values[last], c.Marks[last] = r.values[i], 0
+		}
+	}
+	return true
+}
+
+func (b *builder) finish() (record.Part, []record.Track, error) {
+	if !b.sampled || b.part.Interval <= 0 {
+		return record.Part{}, nil, ErrEmpty
+	}
+	var tracks []record.Track
+	for _, t := range b.tracks {
+		for i := range t.Columns {
+			t.Columns[i].Pad(len(t.Seq))
+		}
+		tracks = append(tracks, *t)
+	}
+	record.SortTracks(tracks)
+	return b.part, tracks, nil
+}

@@ -1,0 +1,206 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ibprof/ibprof/capture/internal/journal"
+	"github.com/ibprof/ibprof/capture/internal/spool"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+)
+
+// State says how much of a host's recording there is.
+type State string
+
+// The states of a host.
+const (
+	Complete    State = "complete"
+	Running     State = "running"
+	Interrupted State = "interrupted"
+	Missing     State = "missing"
+)
+
+const (
+	hostFile = "host.json"
+	// silentShipments is how many shipments a running host may miss.
+	silentShipments = 10
+	// maxPartSteps bounds the grid that a part can ask for: 58 hours at 10 ms.
+	maxPartSteps = 20 << 20
+)
+
+// Recorder identifies the recording that owns a host's folder.
+type Recorder struct {
+	Host string `json:"host"`
+	// Spool is the recording's folder on its node. Its name is random, so it
+	// also tells this recording from any other.
+	Spool     string        `json:"spool"`
+	ShipEvery series.Micros `json:"ship_every_us"`
+}
+
+// status is host.json, which only the host's shipper writes.
+type status struct {
+	Recorder
+	Shipped time.Time    `json:"shipped"`
+	Parts   []storedPart `json:"parts"`
+}
+
+type storedPart struct {
+	record.Part
+	SampleRows    int `json:"sample_rows"`
+	AggregateRows int `json:"aggregate_rows"`
+	DeriveVersion int `json:"derive_version"`
+}
+
+// Host is what a session holds of one host at one moment.
+type Host struct {
+	Name  string
+	State State
+	// Reason says why the state is not Complete.
+	Reason string
+	// Parts are the finished parts, and then those that are still journals.
+	Parts []record.Part
+
+	session  *Session
+	stored   []storedPart
+	journals []journalCopy
+}
+
+// journalCopy is a journal in the session or in the spool, as long as it was
+// when the host was looked at.
+type journalCopy struct {
+	open func() (*os.File, error)
+	size int64
+}
+
+func hostDir(name string) string {
+	escaped := url.PathEscape(name)
+	if rest, hidden := strings.CutPrefix(escaped, "."); hidden {
+		escaped = "%2E" + rest
+	}
+	return path.Join(hostsDir, escaped)
+}
+
+// HostNames lists the hosts that have joined the session.
+func (s *Session) HostNames() ([]string, error) {
+	entries, err := fs.ReadDir(s.FS(), hostsDir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("in %s: %w", s.Dir(), err)
+	}
+	var names []string
+	for _, entry := range entries {
+		if name, err := url.PathUnescape(entry.Name()); err == nil && entry.IsDir() {
+			names = append(names, name)
+		}
+	}
+	slices.SortFunc(names, record.CompareNames)
+	return names, nil
+}
+
+// Finished reports whether a host has shipped the end of its recording.
+func (s *Session) Finished(name string) bool {
+	var st status
+	return s.ReadJSON(path.Join(hostDir(name), hostFile), &st) == nil && st.ended()
+}
+
+func (st *status) ended() bool { return len(st.Parts) > 0 && st.Parts[len(st.Parts)-1].End != nil }
+
+// Host looks at one host. Damage to its files is no error, since the other
+// hosts are still worth a report: it shows in the state and the reason.
+func (s *Session) Host(name string, now time.Time) *Host {
+	h := &Host{Name: name, session: s}
+	var st status
+	err := s.ReadJSON(path.Join(hostDir(name), hostFile), &st)
+	if _, dirErr := s.root.Stat(hostDir(name)); errors.Is(dirErr, fs.ErrNotExist) {
+		h.State, h.Reason = Missing, "it never joined the session"
+		return h
+	}
+	for _, part := range st.Parts {
+		if err == nil && !plausible(part.Part) {
+			err = fmt.Errorf("%s of %s has impossible times", hostFile, name)
+		}
+	}
+	if err != nil {
+		h.State, h.Reason = Interrupted, err.Error()
+		return h
+	}
+	h.stored = st.Parts
+	for _, part := range st.Parts {
+		h.Parts = append(h.Parts, part.Part)
+	}
+	if !st.ended() {
+		h.findJournals(st.Spool)
+	}
+	h.State, h.Reason = judge(&st, now)
+	return h
+}
+
+func plausible(p record.Part) bool {
+	length := p.Last.Elapsed - p.First.Elapsed
+	return p.Interval > 0 && p.Origin >= 0 && p.First.Elapsed >= 0 && length >= 0 && length/p.Interval < maxPartSteps
+}
+
+func judge(st *status, now time.Time) (State, string) {
+	if st.ended() {
+		if end := st.Parts[len(st.Parts)-1].End; end.Interrupted {
+			return Interrupted, end.Reason
+		}
+		return Complete, ""
+	}
+	// The spool answers only on the host's own node.
+	if alive, err := spool.Alive(st.Spool); alive {
+		return Running, "it is still recording"
+	} else if err == nil {
+		return Interrupted, "its recorder ended before it had shipped everything"
+	}
+	if now.Sub(st.Shipped) > silentShipments*st.ShipEvery.Duration() {
+		return Interrupted, "it has been silent since " + st.Shipped.UTC().Format(time.RFC3339)
+	}
+	return Running, "it is still recording"
+}
+
+// findJournals adds the parts that are not tables yet, each from the spool if
+// that is at hand, since it is ahead of the session's copy.
+func (h *Host) findJournals(spoolDir string) {
+	for index := len(h.Parts) + 1; ; index++ {
+		name := spool.Journal(index)
+		var best record.Part
+		var bestCopy journalCopy
+		for _, open := range []func() (*os.File, error){
+			func() (*os.File, error) { return h.session.OpenFile(path.Join(hostDir(h.Name), name)) },
+			func() (*os.File, error) { return openRegular(os.OpenFile, filepath.Join(spoolDir, name)) },
+		} {
+			candidate := journalCopy{open: open}
+			if part, _, err := candidate.read(); err == nil && plausible(part) && (bestCopy.open == nil || part.Last.Seq > best.Last.Seq) {
+				best, bestCopy = part, candidate
+			}
+		}
+		if bestCopy.open == nil {
+			return
+		}
+		h.Parts, h.journals = append(h.Parts, best), append(h.journals, bestCopy)
+	}
+}
+
+// read reads the journal. The first call fixes its length, so that a journal
+// that grows gives the same samples every time.
+func (j *journalCopy) read() (record.Part, []record.Track, error) {
+	f, err := j.open()
+	if err != nil {
+		return record.Part{}, nil, err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err == nil && j.size == 0 {
+		j.size = info.Size()
+	}
+	return journal.Read(io.LimitReader(f, j.size))
+}

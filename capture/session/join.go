@@ -1,0 +1,90 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/ibprof/ibprof/internal/atomicfile"
+	"github.com/ibprof/ibprof/internal/trust"
+)
+
+// ErrTaken is returned where recording would overwrite or mix with other data.
+var ErrTaken = errors.New("existing data is never overwritten")
+
+// Join opens the session in dir, and creates it with the manifest if this host
+// is the first. With access, the session is private and the path to it must
+// belong to root or to this process's user.
+func Join(dir string, m Manifest, access *Access) (*Session, error) {
+	root, err := makeRoot(dir, access)
+	if err != nil {
+		return nil, err
+	}
+	if err := create(&Session{root: root}, m, access); err != nil {
+		root.Close()
+		return nil, err
+	}
+	s, err := open(root)
+	if errors.Is(err, ErrNotSession) {
+		return nil, fmt.Errorf("%s holds another program's %s, and %w", dir, manifestFile, ErrTaken)
+	} else if err == nil && s.Run != m.Run {
+		s.Close()
+		return nil, fmt.Errorf("%s holds another run's session, and %w", dir, ErrTaken)
+	}
+	return s, err
+}
+
+func makeRoot(dir string, access *Access) (*os.Root, error) {
+	if access != nil {
+		return trust.OpenDir(dir, 0o700)
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	return os.OpenRoot(dir)
+}
+
+func create(s *Session, m Manifest, access *Access) error {
+	entries, err := fs.ReadDir(s.FS(), ".")
+	if err != nil {
+		return err
+	}
+	if _, err := s.root.Lstat(manifestFile); err == nil {
+		return nil
+	}
+	// The folder may hold other things, such as the job's log, but none of the
+	// names that a session would replace.
+	for _, entry := range entries {
+		if slices.Contains(ownNames(m), entry.Name()) {
+			return fmt.Errorf("%s holds %s but no session, and %w", s.Dir(), entry.Name(), ErrTaken)
+		}
+	}
+	if access != nil {
+		if err := access.grant(s.root); err != nil {
+			return err
+		}
+	}
+	m.FormatVersion = FormatVersion
+	if err := s.WriteJSON(manifestFile, atomicfile.Options{Keep: true, Sync: true}, m); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// The files that merging leaves in a session. The two tables are named without
+// their extension.
+const (
+	SessionTable = "session"
+	TotalsTable  = "totals"
+	SummaryFile  = "summary.json"
+	TextReport   = "report.txt"
+	JSONReport   = "report.json"
+	HTMLReport   = "report.html"
+)
+
+func ownNames(m Manifest) []string {
+	s := Session{Manifest: m}
+	return []string{jobFile, SummaryFile, TextReport, JSONReport, HTMLReport, s.TableFile(SessionTable), s.TableFile(TotalsTable)}
+}

@@ -1,0 +1,125 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+
+	"github.com/ibprof/ibprof/capture/internal/derive"
+	"github.com/ibprof/ibprof/internal/atomicfile"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/table"
+)
+
+func (s *Session) partFile(host, tableName string, index int) string {
+	return path.Join(hostDir(host), s.TableFile(fmt.Sprintf("%s-%04d", tableName, index)))
+}
+
+// writeTracks writes one part of one of a host's tables, and counts its rows.
+func (s *Session) writeTracks(host, tableName string, index int, o atomicfile.Options, tracks []record.Track) (rows int, err error) {
+	layout := newTrackTable(tableName)
+	err = s.WriteFile(s.partFile(host, tableName, index), o, func(w io.Writer) error {
+		out := table.NewWriter(w, s.TableFormat, layout.fields)
+		rows, err = layout.write(out, s.ID, host, tracks)
+		return errors.Join(err, out.Close())
+	})
+	return rows, err
+}
+
+func (h *Host) readTracks(tableName string, i, rows int) ([]record.Track, error) {
+	f, err := h.session.OpenFile(h.session.partFile(h.Name, tableName, h.Parts[i].Index))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return newTrackTable(tableName).read(f, rows)
+}
+
+// samples reads the raw readings of Parts[i].
+func (h *Host) samples(i int) ([]record.Track, error) {
+	if i >= len(h.stored) {
+		_, tracks, err := h.journals[i-len(h.stored)].read()
+		return tracks, err
+	}
+	tracks, err := h.readTracks(SamplesTable, i, h.stored[i].SampleRows)
+	for _, t := range tracks {
+		part := h.Parts[i]
+		if !slices.IsSorted(t.Elapsed) || t.Elapsed[0] < 0 || t.Elapsed[len(t.Elapsed)-1] > part.Last.Elapsed || t.Every < part.Interval {
+			return nil, fmt.Errorf("the samples of %s in part %d have impossible times", t.Object, part.Index)
+		}
+	}
+	return tracks, err
+}
+
+// Refresh says what Aggregate does with the stored host aggregate.
+type Refresh uint8
+
+// The choices. A stored aggregate is stale if it is damaged, older than the
+// samples, or was derived by other rules.
+const (
+	ReadOnly Refresh = iota // derive a missing or stale one in memory only
+	IfStale                 // and store it
+	Always                  // derive and store it in any case
+)
+
+// ErrNotStored accompanies an aggregate that is right but could not be written.
+var ErrNotStored = errors.New("the host aggregate could not be stored")
+
+// Aggregate gives the amounts of Parts[i]: each object's, and the sum of the ports.
+func (h *Host) Aggregate(i int, refresh Refresh) ([]record.Track, error) {
+	if refresh != Always && h.fresh(i) {
+		if tracks, err := h.readTracks(AggregateTable, i, h.stored[i].AggregateRows); err == nil {
+			return tracks, nil
+		}
+	}
+	raw, err := h.samples(i)
+	if err != nil {
+		return nil, err
+	}
+	tracks := derive.Aggregate(h.Parts[i], raw)
+	// While a host runs, its folder is the shipper's alone.
+	if refresh == ReadOnly || i >= len(h.stored) && h.State == Running {
+		return tracks, nil
+	}
+	if _, err := h.session.writeTracks(h.Name, AggregateTable, h.Parts[i].Index, atomicfile.Options{}, tracks); err != nil {
+		return tracks, fmt.Errorf("%w: %w", ErrNotStored, err)
+	}
+	return tracks, nil
+}
+
+func (h *Host) fresh(i int) bool {
+	if i >= len(h.stored) || h.stored[i].DeriveVersion != derive.Version {
+		return false
+	}
+	aggregate, err := h.session.root.Stat(h.session.partFile(h.Name, AggregateTable, h.Parts[i].Index))
+	if err != nil {
+		return false
+	}
+	raw, err := h.session.root.Stat(h.session.partFile(h.Name, SamplesTable, h.Parts[i].Index))
+	return errors.Is(err, fs.ErrNotExist) || err == nil && !raw.ModTime().After(aggregate.ModTime())
+}
+
+// ExportHosts writes SamplesTable or AggregateTable of the hosts as one CSV table.
+func (s *Session) ExportHosts(w io.Writer, tableName string, hosts []*Host) error {
+	layout := newTrackTable(tableName)
+	out := table.NewWriter(w, table.CSV, layout.fields)
+	for _, h := range hosts {
+		read := h.samples
+		if !layout.raw {
+			read = func(i int) ([]record.Track, error) { return h.Aggregate(i, ReadOnly) }
+		}
+		for i := range h.Parts {
+			tracks, err := read(i)
+			if err == nil {
+				_, err = layout.write(out, s.ID, h.Name, tracks)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return out.Close()
+}

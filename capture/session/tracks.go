@@ -1,0 +1,169 @@
+package session
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ibprof/ibprof/internal/counter"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+	"github.com/ibprof/ibprof/internal/table"
+)
+
+// The two tables of a host.
+const (
+	SamplesTable   = "samples"
+	AggregateTable = "aggregate"
+)
+
+// trackTable is the layout that both tables share. A counter that is read every
+// interval has a column of its own; any other has rows of its own, with its
+// name in "counter" and its number in "value". So the columns are the same on
+// every host, whatever its drivers count.
+type trackTable struct {
+	name   string
+	raw    bool
+	wide   []string // the counters with columns
+	fields []table.Field
+	first  int // the position of the first wide column; value follows the last
+}
+
+// The leading columns. After them come seq and elapsed_us in samples, and
+// duration_us in aggregates.
+const (
+	colHost = iota
+	colTime
+	colKind
+	colDevice
+	colPort
+	colInterval
+	colAxes
+)
+
+func newTrackTable(name string) trackTable {
+	t := trackTable{name: name, raw: name == SamplesTable, wide: counter.Frequent()}
+	t.fields = []table.Field{
+		{Name: "host", Kind: table.Text},
+		{Name: "time", Kind: table.Time, Repeats: t.raw},
+		{Name: "kind", Kind: table.Text},
+		{Name: "device", Kind: table.Text, Optional: true},
+		{Name: "port", Kind: table.Int, Optional: true},
+		{Name: "interval_us", Kind: table.Int},
+	}
+	if t.raw {
+		t.wide = append([]string{counter.XmitWords, counter.RcvWords, counter.XmitFlits, counter.RcvFlits}, t.wide...)
+		t.fields = append(t.fields, table.Field{Name: "seq", Kind: table.Int}, table.Field{Name: "elapsed_us", Kind: table.Int, Repeats: true})
+	} else {
+		t.fields = append(t.fields, table.Field{Name: "duration_us", Kind: table.Int, Repeats: true})
+	}
+	t.first = len(t.fields)
+	for _, name := range t.wide {
+		t.fields = append(t.fields, table.Field{Name: counter.ColumnName(name), Kind: table.Count, Optional: true})
+	}
+	// The last column is never empty, so a CSV file that was cut is noticed.
+	t.fields = append(t.fields,
+		table.Field{Name: "value", Kind: table.Count, Optional: true},
+		table.Field{Name: "counter", Kind: table.Text, Optional: true},
+		table.Field{Name: "quality", Kind: table.Text, Optional: true},
+		table.Field{Name: "session", Kind: table.Text})
+	return t
+}
+
+func (t trackTable) colValue() int   { return t.first + len(t.wide) }
+func (t trackTable) colCounter() int { return t.colValue() + 1 }
+func (t trackTable) colQuality() int { return t.colValue() + 2 }
+func (t trackTable) colSession() int { return t.colValue() + 3 }
+
+// placed is a counter with the position of its column.
+type placed struct {
+	at int
+	*record.Column
+}
+
+// write appends tracks to a table, and counts the rows.
+func (t trackTable) write(w table.Writer, session, host string, tracks []record.Track) (rows int, err error) {
+	for i := range tracks {
+		track := &tracks[i]
+		groups := [][]placed{nil} // the wide columns, and then each other counter alone
+		for j := range track.Columns {
+			c := &track.Columns[j]
+			if k := slices.Index(t.wide, c.Name); k >= 0 {
+				groups[0] = append(groups[0], placed{t.first + k, c})
+			} else {
+				groups = append(groups, []placed{{t.colValue(), c}})
+			}
+		}
+		for _, columns := range groups {
+			if len(columns) == 0 {
+				continue
+			}
+			frame := t.frame(track, columns)
+			frame.Columns[colHost], frame.Columns[t.colSession()] = table.SameText(host), table.SameText(session)
+			if err := w.Write(frame); err != nil {
+				return rows, err
+			}
+			rows += frame.Rows
+		}
+	}
+	return rows, nil
+}
+
+func (t trackTable) frame(track *record.Track, columns []placed) table.Frame {
+	frame := table.Frame{Rows: len(track.Time), Columns: make([]table.Column, len(t.fields))}
+	out := frame.Columns
+	out[colTime].Words, out[colInterval] = words(track.Time), table.Same(uint64(track.Every))
+	out[colKind], out[colDevice] = table.SameText(string(track.Kind)), table.SameText(track.Device)
+	if track.Kind == record.KindPort {
+		out[colPort] = table.Same(uint64(track.Port))
+	}
+	if t.raw {
+		out[colAxes].Words, out[colAxes+1].Words = words(track.Seq), words(track.Elapsed)
+	} else {
+		out[colAxes].Words = words(track.Duration)
+	}
+	marked := false
+	for _, c := range columns {
+		if c.at == t.colValue() {
+			out[t.colCounter()] = table.SameText(c.Name)
+		}
+		out[c.at].Words = c.Values
+		if slices.ContainsFunc(c.Marks, func(m series.Marks) bool { return m != 0 }) {
+			marked, out[c.at].Nulls = true, make([]bool, frame.Rows)
+			for i, m := range c.Marks {
+				out[c.at].Nulls[i] = !m.Known()
+			}
+		}
+	}
+	if marked {
+		out[t.colQuality()] = t.quality(columns, frame.Rows)
+	}
+	return frame
+}
+
+// quality writes each row's marks as "xmit_bytes:reset+gap xmit_wait_ticks:saturated".
+func (t trackTable) quality(columns []placed, rows int) table.Column {
+	var out table.Column
+	var text string
+	for i := range rows {
+		if i == 0 || slices.ContainsFunc(columns, func(c placed) bool { return c.Marks[i] != c.Marks[i-1] }) {
+			var parts []string
+			for _, c := range columns {
+				if kinds := c.Marks[i].String(); kinds != "" {
+					parts = append(parts, fmt.Sprintf("%s:%s", t.fields[c.at].Name, kinds))
+				}
+			}
+			text = strings.Join(parts, " ")
+		}
+		out.AppendText(text)
+	}
+	return out
+}
+
+func words[T ~int64](numbers []T) []uint64 {
+	out := make([]uint64, len(numbers))
+	for i, n := range numbers {
+		out[i] = uint64(n)
+	}
+	return out
+}

@@ -1,0 +1,206 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+	"github.com/ibprof/ibprof/internal/table"
+)
+
+// trackReader gathers a table's rows into tracks, in whatever order they stand.
+type trackReader struct {
+	trackTable
+	tracks []record.Track
+	byKey  map[rowKey]int
+	rows   int
+}
+
+type rowKey struct {
+	record.Object
+	every   series.Micros
+	counter string
+}
+
+// read reads a table that should have the given number of rows.
+func (t trackTable) read(f *os.File, rows int) ([]record.Track, error) {
+	r := trackReader{trackTable: t, byKey: map[rowKey]int{}}
+	if err := table.Read(f, t.fields, r.frame); err != nil {
+		return nil, err
+	}
+	if r.rows != rows {
+		return nil, fmt.Errorf("%s has %d rows, but %d were written", f.Name(), r.rows, rows)
+	}
+	for i := range r.tracks {
+		track := &r.tracks[i]
+		for j := range track.Columns {
+			track.Columns[j].Pad(len(track.Time))
+		}
+		restoreOrder(track)
+	}
+	return r.tracks, nil
+}
+
+func (r *trackReader) frame(frame table.Frame) error {
+	if r.rows += frame.Rows; frame.Rows == 0 {
+		return nil
+	}
+	marks, err := r.parseQuality(frame.Columns[r.colQuality()].Texts)
+	if err != nil {
+		return err
+	}
+	for from := 0; from < frame.Rows; {
+		to := frame.Rows
+		for _, j := range [...]int{colPort, colDevice, r.colCounter(), colKind, colInterval} {
+			to = runEnd(&frame.Columns[j], from, to)
+		}
+		if err := r.run(frame.Columns, from, to, marks); err != nil {
+			return err
+		}
+		from = to
+	}
+	return nil
+}
+
+// runEnd is the first row before limit that differs from row from, or limit.
+func runEnd(c *table.Column, from, limit int) int {
+	for i := from + 1; i < limit && len(c.Words) > 0; i++ {
+		if c.Words[i] != c.Words[from] || c.Nulls != nil && c.Nulls[i] != c.Nulls[from] {
+			return i
+		}
+	}
+	return limit
+}
+
+// parseQuality gives, for each quality text, the marks of each column.
+func (r *trackReader) parseQuality(texts []string) ([][]series.Marks, error) {
+	all := make([][]series.Marks, len(texts))
+	for i, text := range texts {
+		all[i] = make([]series.Marks, len(r.fields))
+		for item := range strings.FieldsSeq(text) {
+			name, kinds, _ := strings.Cut(item, ":")
+			j := slices.IndexFunc(r.fields, func(f table.Field) bool { return f.Name == name })
+			if j < 0 {
+				return nil, fmt.Errorf("the quality %q names no column", item)
+			}
+			if err := all[i][j].UnmarshalText([]byte(kinds)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return all, nil
+}
+
+// run takes rows that belong to one track.
+func (r *trackReader) run(in []table.Column, from, to int, marks [][]series.Marks) error {
+	port, _ := in[colPort].At(from)
+	every, _ := in[colInterval].At(from)
+	key := rowKey{record.Object{Kind: record.Kind(in[colKind].TextAt(from)), Device: in[colDevice].TextAt(from), Port: int(port)},
+		series.Micros(every), in[r.colCounter()].TextAt(from)}
+	if key.every <= 0 || len(in[colTime].Words) < to || len(in[colAxes].Words) < to || r.raw && len(in[colAxes+1].Words) < to {
+		return errors.New("a row lacks its interval or its time")
+	}
+	at, found := r.byKey[key]
+	if !found {
+		at, r.byKey[key] = len(r.tracks), len(r.tracks)
+		r.tracks = append(r.tracks, record.Track{Object: key.Object, Every: key.every})
+	}
+	track := &r.tracks[at]
+	if key.counter != "" {
+		appendColumn(track, key.counter, r.cells(in, r.colValue(), from, to, marks))
+	}
+	for k := 0; key.counter == "" && k < len(r.wide); k++ {
+		appendColumn(track, r.wide[k], r.cells(in, r.first+k, from, to, marks))
+	}
+	track.Time = appendWords(track.Time, in[colTime].Words[from:to])
+	if r.raw {
+		track.Seq, track.Elapsed = appendWords(track.Seq, in[colAxes].Words[from:to]), appendWords(track.Elapsed, in[colAxes+1].Words[from:to])
+	} else {
+		track.Duration = appendWords(track.Duration, in[colAxes].Words[from:to])
+	}
+	return nil
+}
+
+// cells gives rows of column j with their marks, or nothing if they say nothing.
+func (r *trackReader) cells(in []table.Column, j, from, to int, marks [][]series.Marks) record.Column {
+	c, quality := &in[j], &in[r.colQuality()]
+	empty := len(c.Words) == 0 || c.Nulls != nil && !slices.Contains(c.Nulls[from:to], false)
+	if empty && !slices.ContainsFunc(marks, func(m []series.Marks) bool { return m[j] != 0 }) {
+		return record.Column{}
+	}
+	out := record.Column{Marks: make([]series.Marks, to-from)}
+	for i := range out.Marks {
+		if _, ok := c.At(from + i); !ok {
+			out.Marks[i] = series.Unknown
+		}
+		if text, ok := quality.At(from + i); ok {
+			out.Marks[i] |= marks[text][j]
+		}
+	}
+	switch {
+	case !empty:
+		out.Values = c.Words[from:to:to]
+	case slices.ContainsFunc(out.Marks, func(m series.Marks) bool { return m != series.Unknown }):
+		out.Values = make([]uint64, to-from)
+	}
+	return out
+}
+
+func appendColumn(track *record.Track, name string, cells record.Column) {
+	if cells.Values == nil {
+		return
+	}
+	c := track.Column(name)
+	if c == nil {
+		track.Columns = append(track.Columns, record.Column{Name: name})
+		c = &track.Columns[len(track.Columns)-1]
+	}
+	if c.Pad(len(track.Time)); len(c.Values) == 0 {
+		c.Values, c.Marks = cells.Values, cells.Marks
+	} else {
+		c.Values, c.Marks = append(c.Values, cells.Values...), append(c.Marks, cells.Marks...)
+	}
+}
+
+func appendWords[T ~int64](numbers []T, words []uint64) []T {
+	numbers = slices.Grow(numbers, len(words))
+	for _, w := range words {
+		numbers = append(numbers, T(w))
+	}
+	return numbers
+}
+
+// restoreOrder undoes a spreadsheet's sorting.
+func restoreOrder(t *record.Track) {
+	if slices.IsSorted(t.Seq) && (t.Seq != nil || slices.IsSorted(t.Time)) {
+		return
+	}
+	order := make([]int, len(t.Time))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(i, j int) int {
+		if t.Seq != nil {
+			return cmp.Compare(t.Seq[i], t.Seq[j])
+		}
+		return cmp.Compare(t.Time[i], t.Time[j])
+	})
+	t.Time, t.Seq, t.Elapsed, t.Duration = permute(t.Time, order), permute(t.Seq, order), permute(t.Elapsed, order), permute(t.Duration, order)
+	for j := range t.Columns {
+		c := &t.Columns[j]
+		c.Values, c.Marks = permute(c.Values, order), permute(c.Marks, order)
+	}
+}
+
+func permute[T ~int64 | ~uint64 | ~uint8](in []T, order []int) []T {
+	out := slices.Clone(in)
+	for i := range in {
+		out[i] = in[order[i]]
+	}
+	return out
+}

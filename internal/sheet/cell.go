@@ -1,0 +1,86 @@
+package sheet
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// groupMarks may stand between groups of three digits.
+const groupMarks = ",.' \u00a0\u202f’"
+
+// Count reads a whole number that is not negative. It accepts a decimal part
+// of zeros ("360.0") and digits in groups ("1,234,567"). It refuses a cell that
+// could be either ("1.000") and one whose digits a spreadsheet has dropped.
+func Count(cell string) (uint64, error) {
+	if v, err := strconv.ParseUint(cell, 10, 64); err == nil {
+		return v, nil
+	}
+	s := strings.TrimLeft(strings.TrimSpace(cell), "+'")
+	if strings.Contains(strings.ToUpper(s), "E+") {
+		return 0, fmt.Errorf("%q has lost digits to scientific notation; format the column as whole numbers and save again", cell)
+	}
+	if dot := strings.LastIndexAny(s, ".,"); dot >= 0 && strings.Trim(s[dot+1:], "0") == "" {
+		whole, zeros := s[:dot], len(s)-dot-1
+		switch {
+		case zeros == 3 && len(whole) <= 3 && whole != "0":
+			return 0, fmt.Errorf("%q may mean %s or %s000; save the column without separators or decimals", cell, whole, whole)
+		case !strings.Contains(whole, s[dot:dot+1]):
+			s = whole
+		}
+	}
+	v, err := strconv.ParseUint(ungroup(s), 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a whole number from 0 to 2^64-1", cell)
+	}
+	return v, nil
+}
+
+// ungroup removes the marks between groups of three digits, if that is what they are.
+func ungroup(s string) string {
+	at := strings.IndexAny(s, groupMarks)
+	if at < 1 || at > 3 || s[0] == '0' {
+		return s
+	}
+	groups := strings.Split(s, string([]rune(s[at:])[0]))
+	for _, group := range groups[1:] {
+		if len(group) != 3 {
+			return s
+		}
+	}
+	return strings.Join(groups, "")
+}
+
+// Int is Count with a sign.
+func Int(cell string) (int64, error) {
+	digits, negative := strings.CutPrefix(strings.TrimSpace(cell), "-")
+	v, err := Count(digits)
+	if err == nil && int64(v) < 0 {
+		err = fmt.Errorf("%q is too large", cell)
+	}
+	if negative {
+		return -int64(v), err
+	}
+	return int64(v), err
+}
+
+// Float reads a number with a decimal point or comma.
+func Float(cell string) (float64, error) {
+	v, err := strconv.ParseFloat(strings.Replace(strings.TrimSpace(cell), ",", ".", 1), 64)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a number", cell)
+	}
+	return v, nil
+}
+
+// Time reads an ISO 8601 date and time; without a zone it is UTC.
+func Time(cell string) (time.Time, error) {
+	s := strings.Replace(strings.TrimSpace(cell), " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05"} {
+		if t, err := time.Parse(layout, s); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%q is not a time like 2006-01-02T15:04:05.000000Z; keep the column as text when saving", cell)
+}

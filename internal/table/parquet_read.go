@@ -1,0 +1,151 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+
+	"github.com/parquet-go/parquet-go"
+)
+
+// maxGroupRows bounds the memory that a file can ask for. Other writers make
+// row groups of about a million rows.
+const maxGroupRows = 4 << 20
+
+func readParquet(f *os.File, fields []Field, each func(Frame) error) error {
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	var file *parquet.File
+	err = guarded(func() (err error) {
+		file, err = parquet.OpenFile(f, info.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, group := range file.RowGroups() {
+		var frame Frame
+		if err := guarded(func() error { return readGroup(&frame, group, fields) }); err != nil {
+			return err
+		}
+		if err := each(frame); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// guarded runs a step of decoding, which panics on some kinds of damage.
+func guarded(decode func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+		if err != nil {
+			err = fmt.Errorf("damaged Parquet file: %w", err)
+		}
+	}()
+	return decode()
+}
+
+func readGroup(frame *Frame, group parquet.RowGroup, fields []Field) error {
+	if n := group.NumRows(); n < 0 || n > maxGroupRows {
+		return fmt.Errorf("a row group has %d rows, and the limit is %d", n, maxGroupRows)
+	}
+	*frame = Frame{Rows: int(group.NumRows()), Columns: make([]Column, len(fields))}
+	for j, field := range fields {
+		leaf, found := group.Schema().Lookup(field.Name)
+		if !found && field.Optional {
+			continue
+		} else if !found {
+			return fmt.Errorf("the column %q is missing", field.Name)
+		}
+		if err := readChunk(&frame.Columns[j], group.ColumnChunks()[leaf.ColumnIndex], field.Kind, frame.Rows); err != nil {
+			return fmt.Errorf("column %s: %w", field.Name, err)
+		}
+	}
+	return nil
+}
+
+func readChunk(c *Column, chunk parquet.ColumnChunk, kind Kind, rows int) error {
+	if stored, ok := chunk.(*parquet.FileColumnChunk); ok && stored.NullCount() == int64(rows) {
+		return nil
+	}
+	c.Words = make([]uint64, 0, rows)
+	pages := chunk.Pages()
+	defer pages.Close()
+	for {
+		page, err := pages.ReadPage()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if page.NumValues() > int64(rows-len(c.Words)) {
+			return errors.New("more values than rows")
+		}
+		start := len(c.Words)
+		err = appendPage(c, page, kind)
+		if err == nil && page.NumNulls() > 0 {
+			placeNulls(c, start, page.DefinitionLevels(), rows)
+		}
+		parquet.Release(page)
+		if err != nil {
+			return err
+		}
+	}
+	if len(c.Words) != rows {
+		return fmt.Errorf("%d values for %d rows", len(c.Words), rows)
+	}
+	return nil
+}
+
+// appendPage appends the values of a page that are not null.
+func appendPage(c *Column, page parquet.Page, kind Kind) error {
+	data, dictionary := page.Data(), page.Dictionary()
+	if (kind == Text) != (dictionary != nil) {
+		return errors.New("it was not written by ibprof")
+	}
+	switch kind {
+	case Text:
+		for i := len(c.Texts); i < dictionary.Len(); i++ {
+			c.Texts = append(c.Texts, string(dictionary.Index(int32(i)).ByteArray()))
+		}
+		for _, i := range data.Int32() {
+			if uint32(i) >= uint32(len(c.Texts)) {
+				return errors.New("a text is not in the dictionary")
+			}
+			c.Words = append(c.Words, uint64(i))
+		}
+	case Float:
+		for _, v := range data.Double() {
+			c.Words = append(c.Words, math.Float64bits(v))
+		}
+	default:
+		for _, v := range data.Int64() {
+			c.Words = append(c.Words, uint64(v))
+		}
+	}
+	return nil
+}
+
+// placeNulls moves the values appended since start out to their rows.
+func placeNulls(c *Column, start int, defined []byte, rows int) {
+	if c.Nulls == nil {
+		c.Nulls = make([]bool, rows)
+	}
+	next := len(c.Words)
+	c.Words = c.Words[:start+len(defined)]
+	for i := len(defined) - 1; i >= 0; i-- {
+		if defined[i] == 0 {
+			c.Words[start+i], c.Nulls[start+i] = 0, true
+		} else {
+			next--
+			c.Words[start+i] = c.Words[next]
+		}
+	}
+}

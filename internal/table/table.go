@@ -1,0 +1,134 @@
+// Package table writes and reads flat tables as Parquet or as CSV, with the
+// same content in both.
+package table
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Format is a file format, and its file name extension.
+type Format string
+
+// The formats.
+const (
+	Parquet Format = "parquet"
+	CSV     Format = "csv"
+)
+
+// Kind is the type of a column.
+type Kind uint8
+
+// The kinds.
+const (
+	Text  Kind = iota
+	Time       // microseconds since the Unix epoch, UTC
+	Int        // signed
+	Count      // unsigned
+	Float
+)
+
+// Field describes a column.
+type Field struct {
+	Name     string
+	Kind     Kind
+	Optional bool
+	// Repeats says that long runs of the column recur, as the time stamps of
+	// one port do for the next, which compresses better than differences do.
+	Repeats bool
+}
+
+// Column holds some rows of one column. Each value is a 64-bit word: the number
+// itself, a float's bits, or a text's position in Texts.
+//
+// One word stands for the same value in every row, and no word for null in
+// every row. Nulls, if not nil, marks the null rows of a full column.
+type Column struct {
+	Words []uint64
+	Nulls []bool
+	Texts []string
+}
+
+// Same is a column with one number in every row.
+func Same(word uint64) Column { return Column{Words: []uint64{word}} }
+
+// SameText is a column with one text in every row; the empty text is null.
+func SameText(s string) Column {
+	if s == "" {
+		return Column{}
+	}
+	return Column{Words: []uint64{0}, Texts: []string{s}}
+}
+
+// At is the word in row i, unless that is null.
+func (c *Column) At(i int) (word uint64, ok bool) {
+	if len(c.Words) == 0 || c.Nulls != nil && c.Nulls[i] {
+		return 0, false
+	}
+	return c.Words[min(i, len(c.Words)-1)], true
+}
+
+// TextAt is the text in row i, empty if null.
+func (c *Column) TextAt(i int) string {
+	if word, ok := c.At(i); ok {
+		return c.Texts[word]
+	}
+	return ""
+}
+
+// Append adds a row to a column that is built row by row.
+func (c *Column) Append(word uint64, ok bool) {
+	c.Words, c.Nulls = append(c.Words, word), append(c.Nulls, !ok)
+}
+
+// AppendText is Append for a text; the empty text is null.
+func (c *Column) AppendText(s string) {
+	if s != "" && (len(c.Texts) == 0 || c.Texts[len(c.Texts)-1] != s) {
+		c.Texts = append(c.Texts, s)
+	}
+	c.Append(uint64(max(len(c.Texts)-1, 0)), s != "")
+}
+
+// Frame is a run of rows, with a column for each field.
+type Frame struct {
+	Rows    int
+	Columns []Column
+}
+
+// frameRows bounds a Parquet row group and a frame read from CSV, and with
+// that the memory of writers and readers.
+const frameRows = 1 << 17
+
+// Writer appends frames to a table. Close completes it.
+type Writer interface {
+	Write(Frame) error
+	Close() error
+}
+
+// NewWriter starts a table. The same frames always give the same bytes.
+func NewWriter(w io.Writer, format Format, fields []Field) Writer {
+	if format == CSV {
+		return newCSVWriter(w, fields)
+	}
+	return newParquetWriter(w, fields)
+}
+
+// Read passes a table's rows to each, frame by frame; each may keep them. The
+// file's name gives its format. Columns are found by name, and an optional one
+// that a Parquet file lacks is null.
+func Read(f *os.File, fields []Field, each func(Frame) error) error {
+	read := readParquet
+	if FormatOf(f.Name()) == CSV {
+		read = readCSV
+	}
+	if err := read(f, fields, each); err != nil {
+		return fmt.Errorf("%s: %w", f.Name(), err)
+	}
+	return nil
+}
+
+// FormatOf is the format that a file's name shows.
+func FormatOf(name string) Format { return Format(strings.TrimPrefix(filepath.Ext(name), ".")) }

@@ -1,0 +1,123 @@
+// Package trust opens folders for a privileged process without passing through
+// anything that another user controls.
+package trust
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxLinks is the kernel's own limit on links in one path.
+const maxLinks = 40
+
+// ErrForeign is returned for a path with a part that belongs to somebody else.
+var ErrForeign = errors.New("it belongs to another user, who could redirect what is written there")
+
+// OpenDir opens a folder whose every part, links included, belongs to root or
+// to this process's user. With a mode other than zero it makes the folder with
+// that mode if need be, and missing parents with 0755.
+//
+// Each part is opened relative to the one before and then examined, so that
+// nothing can be swapped between the check and the use.
+func OpenDir(path string, mode fs.FileMode) (*os.Root, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	w := walker{dir: unix.AT_FDCWD, mode: mode}
+	defer func() { _ = unix.Close(w.dir) }()
+	for w.push(path); len(w.rest) > 0; {
+		if err := w.step(); err != nil {
+			return nil, err
+		}
+	}
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return nil, err
+	}
+	opened, _ := root.Stat(".")
+	if checked, _ := os.Stat(fmt.Sprintf("/proc/self/fd/%d", w.dir)); !os.SameFile(opened, checked) {
+		root.Close()
+		return nil, fmt.Errorf("%s was replaced while it was being opened", path)
+	}
+	return root, nil
+}
+
+type walker struct {
+	dir   int    // the descriptor reached so far
+	at    string // its path, for errors
+	rest  []string
+	mode  fs.FileMode
+	links int
+}
+
+// push puts a path before what is left to walk.
+func (w *walker) push(path string) {
+	parts := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
+	if filepath.IsAbs(path) {
+		parts, w.at = append([]string{"/"}, parts...), ""
+	}
+	w.rest = append(parts, w.rest...)
+}
+
+func (w *walker) step() error {
+	name := w.rest[0]
+	w.rest = w.rest[1:]
+	fail := func(err error) error { return &fs.PathError{Op: "open", Path: filepath.Join(w.at, name), Err: err} }
+	fd, err := w.open(name)
+	if err != nil {
+		return fail(err)
+	}
+	var info unix.Stat_t
+	if err = unix.Fstat(fd, &info); err == nil && info.Uid != 0 && int(info.Uid) != os.Geteuid() {
+		err = ErrForeign
+	}
+	if err == nil && info.Mode&unix.S_IFMT != unix.S_IFLNK {
+		_ = unix.Close(w.dir)
+		w.dir, w.at = fd, filepath.Join(w.at, name)
+		return nil
+	}
+	defer func() { _ = unix.Close(fd) }()
+	if w.links++; err == nil && w.links > maxLinks {
+		err = unix.ELOOP
+	}
+	if err != nil {
+		return fail(err)
+	}
+	target := make([]byte, unix.PathMax)
+	n, err := unix.Readlinkat(fd, "", target)
+	if err != nil {
+		return fail(err)
+	}
+	w.push(string(target[:n]))
+	return nil
+}
+
+// open opens the next part itself, even if it is a link, making it if allowed.
+func (w *walker) open(name string) (int, error) {
+	const flags = unix.O_NOFOLLOW | unix.O_CLOEXEC
+	fd, err := unix.Openat(w.dir, name, flags|unix.O_PATH, 0)
+	if !errors.Is(err, unix.ENOENT) || w.mode == 0 {
+		return fd, err
+	}
+	mode := uint32(0o755)
+	if len(w.rest) == 0 {
+		mode = uint32(w.mode)
+	}
+	if err := unix.Mkdirat(w.dir, name, mode); errors.Is(err, unix.EEXIST) {
+		return unix.Openat(w.dir, name, flags|unix.O_PATH, 0)
+	} else if err != nil {
+		return -1, err
+	}
+	fd, err = unix.Openat(w.dir, name, flags|unix.O_DIRECTORY, 0)
+	if err == nil {
+		_ = unix.Fchmod(fd, mode) // whatever the umask; some file systems have no modes
+	}
+	return fd, err
+}
