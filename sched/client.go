@@ -1,0 +1,124 @@
+package sched
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/ibprof/ibprof/sched/internal/cache"
+	"github.com/ibprof/ibprof/sched/internal/command"
+)
+
+// Client asks a scheduler through its own commands. Only Scheduler is required,
+// and the commands are found without a PATH.
+type Client struct {
+	Scheduler Scheduler
+	// Environ is the caller's environment. Queries get only the part of it that
+	// finds the scheduler.
+	Environ []string
+	// BinDir, if set, is the only folder searched for the commands.
+	BinDir string
+	// Timeout bounds each command; the default is 10 s.
+	Timeout time.Duration
+
+	// CacheDir is a folder of this cluster's own that its nodes share. With it, all
+	// callers together list the jobs at most once a CachePause, by default 10 s,
+	// and a caller that needs a newer list waits. It is made if missing, and is not
+	// used unless it belongs to the caller and only the caller can write there.
+	// A process that must never hang on a shared file system leaves it empty.
+	CacheDir   string
+	CachePause time.Duration
+
+	// ProcFS is where [Client.Presence] looks for processes; the default is /proc.
+	ProcFS string
+	// Now is the clock; the default is time.Now.
+	Now func() time.Time
+}
+
+// siteLifetime is how long the scheduler's settings are taken to stand.
+const siteLifetime = 10 * time.Minute
+
+// site holds the scheduler's settings that bear on what it tells.
+type site struct {
+	Private bool `json:"private"`
+	// History says that jobs can be had long after their end.
+	History bool `json:"history"`
+	// Memory is how long a job stays in the list after its end.
+	Memory time.Duration `json:"memory"`
+}
+
+// Private reports whether the scheduler hides users' jobs from each other:
+// PrivateData=jobs, or query_other_jobs turned off. With an error it is true.
+func (c Client) Private(ctx context.Context) (bool, error) {
+	s, err := c.site(ctx)
+	return s.Private || err != nil, err
+}
+
+func (c Client) site(ctx context.Context) (site, error) {
+	query := c.pbsSite
+	if c.Scheduler == Slurm {
+		query = c.slurmSite
+	}
+	answer, err := shared(ctx, c, "site", c.now().Add(-siteLifetime), query)
+	return answer.Value, err
+}
+
+// shared runs a query through the cache, with time for another's query, the
+// pause and its own.
+func shared[T any](ctx context.Context, c Client, key string, since time.Time, query func(context.Context) (T, error)) (cache.Answer[T], error) {
+	ctx, cancel := context.WithTimeout(ctx, c.pause()+4*c.timeout())
+	defer cancel()
+	if now := c.now(); since.After(now) {
+		since = now
+	}
+	return cache.Get(ctx, cache.Cache{Dir: c.CacheDir, Pause: c.pause(), Timeout: c.timeout(), Now: c.now}, key, since, query)
+}
+
+func (c Client) timeout() time.Duration { return cmp.Or(c.Timeout, 10*time.Second) }
+func (c Client) pause() time.Duration   { return cmp.Or(c.CachePause, 10*time.Second) }
+
+func (c Client) now() time.Time {
+	if c.Now == nil {
+		return time.Now()
+	}
+	return c.Now()
+}
+
+func (c Client) find(name string) (string, error) {
+	if c.BinDir != "" {
+		return command.Find(name, []string{c.BinDir})
+	}
+	env := environment(c.Environ)
+	dirs := filepath.SplitList(env.get("PATH"))
+	switch c.Scheduler {
+	case Slurm:
+		dirs = append(dirs, "/usr/bin", "/usr/local/bin", "/opt/slurm/bin", "/usr/local/slurm/bin", "/cm/shared/apps/slurm/current/bin")
+		if conf := env.get("SLURM_CONF"); conf != "" { // by default PREFIX/etc/slurm.conf
+			dirs = append(dirs, filepath.Join(conf, "../../bin"))
+		}
+	case PBS, Torque:
+		prefix := cmp.Or(pbsSetting(env, "PBS_EXEC"), "/opt/pbs")
+		dirs = append(dirs, prefix+"/bin", "/usr/bin", "/usr/local/bin", "/opt/torque/bin")
+	default:
+		return "", fmt.Errorf("unknown scheduler %q", c.Scheduler)
+	}
+	return command.Find(name, dirs)
+}
+
+// run gives a command none of the variables with which users change its output.
+func (c Client) run(ctx context.Context, name string, args ...string) (string, error) {
+	path, err := c.find(name)
+	if err != nil {
+		return "", err
+	}
+	env := environment(c.Environ).only(func(name string) bool {
+		return hasPrefix(name, "SLURM_CONF", "SLURM_JWT", "PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT", "LD_LIBRARY_PATH")
+	})
+	env = append(env, "PATH="+filepath.Dir(path)+":/usr/bin:/bin", "LC_ALL=C", "TZ=UTC", "SLURM_TIME_FORMAT=%s")
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout(), fmt.Errorf("no answer in %v: %w", c.timeout(), context.DeadlineExceeded))
+	defer cancel()
+	out, err := command.Output(ctx, env, append([]string{path}, args...))
+	return string(out), err
+}

@@ -1,0 +1,97 @@
+package sched
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/ibprof/ibprof/internal/plaintext"
+	"github.com/ibprof/ibprof/sched/internal/hostlist"
+)
+
+// maxNodeFile allows for a line of 32 bytes for each of four million ranks.
+const maxNodeFile = 128 << 20
+
+// ExpandHosts returns the names in a host list such as "lx[08-11,15],gpu1", each
+// once, in order. It refuses more than 262,144 names, and any name that is not
+// safe as a file name and as an argument.
+func ExpandHosts(list string) ([]string, error) { return hostlist.Expand(list) }
+
+// CompressHosts is the reverse of [ExpandHosts]. It keeps the order, so sorted
+// names give the shortest list.
+func CompressHosts(names []string) string { return hostlist.Compress(names) }
+
+// ReadHostFile returns each host of a PBS node file or an MPI host file once, in
+// order. What follows the name on a line ("slots=4", ":4") and "#" comments are
+// ignored. The file may be up to 128 MiB.
+func ReadHostFile(path string) ([]string, error) {
+	lines, err := readHostLines(path)
+	if err != nil {
+		return nil, err
+	}
+	return checkHosts(lines, path)
+}
+
+func readHostLines(path string) ([]string, error) {
+	text, err := plaintext.ReadFile(path, maxNodeFile)
+	if err != nil {
+		return nil, fmt.Errorf("read the list of nodes: %w", err)
+	}
+	var names []string
+	for line := range strings.Lines(string(text)) {
+		if name := before(strings.TrimSpace(line), " \t:#"); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+// pbsHosts reads an exec_host, "a/0*4+b/0-3,8", or an exec_vnode,
+// "(a:ncpus=2)+(b[0]:ncpus=1+b[1]:mem=1gb)". The vnodes of a host are by custom
+// named host[n]; exec_vnode offers no other way to tell their host.
+func pbsHosts(text string) ([]string, error) {
+	if text == "" {
+		return nil, nil
+	}
+	var names []string
+	quoted := false // a resource's value may hold a "+" between quotes
+	for part := range strings.FieldsFuncSeq(text, func(r rune) bool {
+		quoted = quoted != (r == '"')
+		return r == '+' && !quoted
+	}) {
+		names = append(names, shortName(before(strings.TrimLeft(part, "( "), ":/[) ")))
+	}
+	return checkHosts(names, "the job's nodes")
+}
+
+func checkHosts(names []string, source string) ([]string, error) {
+	names = hostlist.Unique(names)
+	if len(names) > hostlist.Limit {
+		return nil, fmt.Errorf("%s: more than %d hosts", source, hostlist.Limit)
+	}
+	for _, name := range names {
+		if err := hostlist.Check(name); err != nil {
+			return nil, fmt.Errorf("%s: %w", source, err)
+		}
+	}
+	return names, nil
+}
+
+// shortName drops the domain, which PBS gives in some places and not in others.
+func shortName(host string) string {
+	short, _, dotted := strings.Cut(host, ".")
+	if dotted {
+		if _, err := netip.ParseAddr(host); err == nil {
+			return host
+		}
+	}
+	return short
+}
+
+// before returns text up to the first of the characters in stops.
+func before(text, stops string) string {
+	if i := strings.IndexAny(text, stops); i >= 0 {
+		return text[:i]
+	}
+	return text
+}

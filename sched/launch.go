@@ -1,0 +1,165 @@
+package sched
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ibprof/ibprof/sched/internal/hostlist"
+)
+
+// stepName is the name of the step that [Client.Launch] starts.
+const stepName = "ibprof-recorder"
+
+// Launch is a command that runs a task once on each of its nodes, and ends when
+// they have. It may wait for ever, so the caller bounds its own wait. It should
+// run in a process group of its own, away from the terminal's signals.
+type Launch struct {
+	Nodes []string
+	Args  []string
+	Env   []string
+	// Channel says that the command's stdin, with its end, reaches every task, and
+	// that their stdout comes back in whole lines; the tasks of srun also get its
+	// environment and working folder. It holds for srun and ssh. A task of PBS or
+	// Torque reads no input, writes to the job's own output, starts in the home
+	// folder and has the environment that the job began with.
+	Channel bool
+	// JobEnv must be added to the environment of the user's own command. It is
+	// SLURM_OVERLAP=1 under Slurm 20.11 and 21.08, where that command's steps
+	// would otherwise wait for the CPU that the task holds.
+	JobEnv []string
+}
+
+// Launch returns the commands that together run task once on each node of the
+// allocation. The task's program needs a full path.
+func (c Client) Launch(ctx context.Context, a Allocation, task []string) ([]Launch, error) {
+	if len(a.Job.Nodes) == 0 {
+		return nil, fmt.Errorf("the environment does not name the nodes of job %s", a.Job.ID)
+	}
+	if len(task) == 0 || !strings.HasPrefix(task[0], "/") {
+		return nil, errors.New("the task to launch needs a full path")
+	}
+	if c.Scheduler == Slurm {
+		return c.srun(ctx, a, task)
+	}
+	return c.taskManager(a, task)
+}
+
+func (c Client) srun(ctx context.Context, a Allocation, task []string) ([]Launch, error) {
+	path, err := c.find("srun")
+	if err != nil {
+		return nil, err
+	}
+	out, err := c.run(ctx, "srun", "--version")
+	if err != nil {
+		return nil, err
+	}
+	var year, month int
+	if _, err := fmt.Sscanf(out, "%s %d.%d", new(string), &year, &month); err != nil {
+		return nil, fmt.Errorf("srun --version printed %.80q, which names no version", out)
+	}
+	// A step that asks for no memory and no GRES holds none, in every version.
+	flags := []string{
+		path, "--job-name=" + stepName, "--ntasks-per-node=1", "--cpus-per-task=1", "--mem=0", "--gres=none",
+		"--cpu-bind=none", "--mpi=none", "--export=ALL", "--input=all", "--kill-on-bad-exit=0", "--wait=0", "--no-kill", "--quiet",
+	}
+	var jobEnv []string
+	if version := year*100 + month; version >= 2011 {
+		flags = append(flags, "--overlap")
+		if version < 2205 {
+			jobEnv = []string{"SLURM_OVERLAP=1"}
+		}
+	}
+	var launches []Launch
+	covered := map[string]bool{}
+	for i, component := range a.Components {
+		nodes := slices.DeleteFunc(slices.Clone(component.Nodes), func(node string) bool { return covered[node] })
+		for _, node := range nodes {
+			covered[node] = true
+		}
+		if len(nodes) == 0 {
+			continue
+		}
+		n := strconv.Itoa(len(nodes))
+		place := []string{"--jobid=" + a.Job.ID, "--nodes=" + n, "--ntasks=" + n}
+		if len(a.Components) > 1 {
+			place = append(place, "--het-group="+strconv.Itoa(i))
+		}
+		if len(nodes) < len(component.Nodes) {
+			place = append(place, "--nodelist="+CompressHosts(nodes))
+		}
+		launches = append(launches, Launch{
+			Nodes: nodes, Args: slices.Concat(flags, place, task),
+			Env: environment(c.Environ).only(harmlessToSrun), Channel: true, JobEnv: jobEnv,
+		})
+	}
+	return launches, nil
+}
+
+// harmlessToSrun refuses the many variables that srun takes for options. They
+// describe the user's tasks, not ours.
+func harmlessToSrun(name string) bool {
+	if !hasPrefix(name, "SLURM_", "SRUN_", "SLURMD_") {
+		return true
+	}
+	return hasPrefix(name, "SLURM_CONF", "SLURM_JWT", "SLURM_CLUSTER_NAME", "SLURM_WORKING_CLUSTER", "SLURM_NODE_ALIASES",
+		"SLURM_JOB_ID", "SLURM_JOB_NODELIST", "SLURM_HET_SIZE", "SLURM_RESTART_COUNT", "SLURM_ARRAY_")
+}
+
+func (c Client) taskManager(a Allocation, task []string) ([]Launch, error) {
+	env := append([]string{}, c.Environ...)
+	program := "pbs_tmrsh"
+	if _, err := c.find(program); err != nil || c.Scheduler == Torque {
+		program = "pbsdsh"
+	}
+	path, err := c.find(program)
+	if err != nil {
+		return nil, err
+	}
+	if c.Scheduler == Torque {
+		return []Launch{{Nodes: a.Job.Nodes, Args: slices.Concat([]string{path, "-u"}, task), Env: env}}, nil
+	}
+	firstLine := make(map[string]int, len(a.Job.Nodes))
+	for i, node := range slices.Backward(a.slots) {
+		firstLine[node] = i
+	}
+	var launches []Launch
+	for _, node := range a.Job.Nodes {
+		args := []string{path, node}
+		if program == "pbsdsh" {
+			args = []string{path, "-n", strconv.Itoa(firstLine[node]), "--"}
+		}
+		launches = append(launches, Launch{Nodes: []string{node}, Args: append(args, task...), Env: env})
+	}
+	return launches, nil
+}
+
+// SSH returns a command for each host that runs task there, in the home folder.
+// Env is nil, for the caller's own. The commands never ask for a password.
+func SSH(hosts, task []string) ([]Launch, error) {
+	if len(task) == 0 {
+		return nil, errors.New("no task to launch")
+	}
+	line := "exec"
+	for _, arg := range task {
+		line += " " + shellQuote(arg)
+	}
+	var launches []Launch
+	for _, host := range hostlist.Unique(hosts) {
+		if err := hostlist.Check(host); err != nil {
+			return nil, err
+		}
+		args := []string{"ssh", "-T", "-x", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "-o", "ServerAliveInterval=15", "--", host, line}
+		launches = append(launches, Launch{Nodes: []string{host}, Args: args, Channel: true})
+	}
+	return launches, nil
+}
+
+// shellQuote puts "!" and "\" outside the quotes, where csh and fish read them as
+// sh does. Only a line end is beyond csh.
+func shellQuote(arg string) string {
+	return "'" + strings.NewReplacer(`'`, `'\''`, `!`, `'\!'`, `\`, `'\\'`).Replace(arg) + "'"
+}

@@ -1,0 +1,61 @@
+package sched
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+)
+
+const sacctTime = "2006-01-02T15:04:05"
+
+func (c Client) sacctRows(ctx context.Context, columns string, flags ...string) ([]row, error) {
+	names, separator := strings.Fields(columns), newSeparator()
+	out, err := c.run(ctx, "sacct", append([]string{
+		"--noheader", "--parsable", "--duplicates", "--allusers", "--delimiter=" + separator, "--format=" + strings.Join(names, ","),
+	}, flags...)...)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := splitRows(out, separator, names)
+	if err != nil {
+		return nil, fmt.Errorf("sacct: %w", err)
+	}
+	for _, r := range rows {
+		r["State"] = before(r["State"], " ") // "CANCELLED by 1000"
+		if r["NodeList"] == "None assigned" {
+			r["NodeList"] = ""
+		}
+	}
+	return rows, nil
+}
+
+func (c Client) sacctJobs(ctx context.Context, start time.Time) ([]Job, error) {
+	rows, err := c.sacctRows(ctx, "JobIDRaw JobID Cluster JobName User UID Account Partition NodeList State Start End ExitCode AllocTRES",
+		"--allocations", "--starttime="+start.Format(sacctTime), "--endtime=now")
+	if err != nil {
+		return nil, err
+	}
+	var jobs []Job
+	for _, r := range rows {
+		job := Job{
+			Scheduler: Slurm, Cluster: clusterName(r["Cluster"], Slurm), ID: r["JobIDRaw"],
+			Name: r["JobName"], User: r["User"], UID: count(r["UID"]), Account: r["Account"], Queue: r["Partition"],
+			GPUs: gpuCount(r["AllocTRES"]), State: r["State"], Start: epoch(r["Start"]), End: epoch(r["End"]),
+			Exit: trustedExit(exitAndSignal(r["ExitCode"]), r["State"]),
+		}
+		if array, task, ok := strings.Cut(r["JobID"], "_"); ok {
+			job.ArrayID, job.ArrayTask = array, count(task)
+		}
+		if het, offset, ok := strings.Cut(r["JobID"], "+"); ok {
+			job.HetID, job.HetOffset = het, count(offset)
+		}
+		if job.Nodes, err = ExpandHosts(r["NodeList"]); err != nil {
+			return nil, fmt.Errorf("sacct: job %s: %w", job.ID, err)
+		}
+		if len(job.Nodes) > 0 {
+			jobs = append(jobs, job)
+		}
+	}
+	return jobs, nil
+}
