@@ -64,7 +64,7 @@ func (c Client) srun(ctx context.Context, a Allocation, task []string) ([]Launch
 	// A step that asks for no memory and no GRES holds none, in every version.
 	flags := []string{
 		path, "--job-name=" + stepName, "--ntasks-per-node=1", "--cpus-per-task=1", "--mem=0", "--gres=none",
-		"--cpu-bind=none", "--mpi=none", "--export=ALL", "--input=all", "--kill-on-bad-exit=0", "--wait=0", "--no-kill", "--quiet",
+		"--mpi=none", "--export=ALL", "--input=all", "--kill-on-bad-exit=0", "--wait=0", "--no-kill", "--quiet",
 	}
 	var jobEnv []string
 	if version := year*100 + month; version >= 2011 {

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -156,7 +157,10 @@ func (l *Lab) Logs() string {
 	paths, _ := filepath.Glob(l.Dir + "/log/*")
 	for _, path := range paths {
 		text, _ := os.ReadFile(path)
-		fmt.Fprintf(&b, "== %s\n%s", filepath.Base(path), text[max(0, len(text)-2000):])
+		lines := slices.DeleteFunc(slices.Collect(strings.Lines(string(text))), func(line string) bool {
+			return strings.Contains(line, "pmix") || strings.Contains(line, " Info: ") // there on every start
+		})
+		fmt.Fprintf(&b, "== %s\n%s", filepath.Base(path), strings.Join(lines[max(0, len(lines)-15):], ""))
 	}
 	if l.syslog != nil {
 		fmt.Fprintf(&b, "== syslog\n%s\n", strings.Join(l.Syslog(), "\n"))

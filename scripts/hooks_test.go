@@ -1,0 +1,152 @@
+// Package scripts_test runs the hook scripts against stand-ins for ibprof.
+package scripts_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/ibprof/ibprof/internal/lab"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// site is a folder that stands for a node's /usr.
+type site struct {
+	t   *testing.T
+	dir string
+}
+
+func newSite(t *testing.T) site {
+	s := site{t, t.TempDir()}
+	s.program("bin/logger", `echo "$@" >>`+s.dir+"/syslog")
+	return s
+}
+
+func (s site) write(name, text string) string {
+	path := filepath.Join(s.dir, name)
+	must(s.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	syscall.ForkLock.RLock() // or a parallel test's child keeps the file busy
+	defer syscall.ForkLock.RUnlock()
+	must(s.t, os.WriteFile(path, []byte(text), 0o755))
+	return path
+}
+
+func (s site) program(name, script string) string { return s.write(name, "#!/bin/sh\n"+script+"\n") }
+
+func (s site) read(name string) string {
+	text, _ := os.ReadFile(filepath.Join(s.dir, name))
+	return string(text)
+}
+
+// install copies a script, with the site's folders and another limit in it.
+func (s site) install(script, limit string) string {
+	text, err := os.ReadFile(script)
+	must(s.t, err)
+	return s.write(filepath.Base(script), strings.NewReplacer(
+		"limit=7", "limit="+limit, "LIMIT = 7", "LIMIT = "+limit, "PATH=/usr/bin", "PATH="+s.dir+"/bin:/usr/bin", "/dev/log", s.dir+"/log",
+		"/usr/local/bin/ibprof", s.dir+"/local/bin/ibprof", "/usr/bin/ibprof", s.dir+"/bin/ibprof",
+	).Replace(string(text)))
+}
+
+// quietly runs a hook as a scheduler does, reading its output to the end.
+func quietly(t *testing.T, env []string, args ...string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
+	cmd.Env = append([]string{}, env...)
+	if out, err := cmd.CombinedOutput(); err != nil || len(out) > 0 {
+		t.Errorf("the hook ended with %v and printed %q", err, out)
+	}
+}
+
+// never is a limit that makes a test time out if the hook waits for it.
+const never = "3600"
+
+var shellHooks = map[string]string{
+	"slurm/prolog": "slurm", "slurm/epilog": "slurm",
+	"pbs/prologue": "pbs|prologue|1.s|a b|", "pbs/epilogue": "pbs|epilogue|1.s|a b|",
+	"torque/prologue": "pbs|prologue|1.s|a b|", "torque/epilogue": "pbs|epilogue|1.s|a b|",
+	"torque/prologue.parallel": "pbs|prologue.parallel|1.s|a b|", "torque/epilogue.parallel": "pbs|epilogue.parallel|1.s|a b|",
+}
+
+func TestShellHooksCallTheFirstProgramFound(t *testing.T) {
+	for script, args := range shellHooks {
+		s := newSite(t)
+		hook := s.install(script, never)
+		for _, place := range []string{"bin/ibprof", "local/bin/ibprof", "chosen"} {
+			s.program(place, `echo noise; echo noise >&2; IFS='|'; echo "`+place+` $SLURM_JOB_ID $*" >`+s.dir+"/call")
+			quietly(t, []string{"SLURM_JOB_ID=7", "IBPROF_BIN=" + s.dir + "/chosen"}, hook, "1.s", "a b", "")
+			if got, want := s.read("call"), place+" 7 hook|"+args+"\n"; got != want {
+				t.Errorf("%s called %q, want %q", script, got, want)
+			}
+		}
+		if log := s.read("syslog"); log != "" {
+			t.Errorf("%s logged %q", script, log)
+		}
+	}
+}
+
+// faults maps a stand-in for ibprof to the limit to run it with and the cause to
+// be logged. The hanging one leaves its process id beside itself.
+var faults = map[string]struct{ limit, cause string }{
+	"":                                      {never, "no ibprof in"},
+	"echo panic >&2; exit 2":                {never, "ended with status 2"},
+	"kill -KILL $$":                         {never, "ended with status"},
+	`echo $$ >"$0.pid"; exec /bin/sleep 99`: {"1", "gave up on ibprof after 1 s"},
+}
+
+func (s site) wantKilled() {
+	if pid := strings.TrimSpace(s.read("bin/ibprof.pid")); pid != "" {
+		lab.Eventually(s.t, "the end of the hung program", func() bool {
+			line, _ := os.ReadFile("/proc/" + pid + "/cmdline")
+			return len(line) == 0
+		})
+	}
+}
+
+func TestShellHooksSurviveFaults(t *testing.T) {
+	for _, script := range []string{"slurm/prolog", "pbs/prologue"} {
+		for program, fault := range faults {
+			t.Run(script+" "+fault.cause, func(t *testing.T) {
+				t.Parallel()
+				s := newSite(t)
+				if program != "" {
+					s.program("bin/ibprof", program)
+				}
+				quietly(t, nil, s.install(script, fault.limit))
+				if log := s.read("syslog"); !strings.Contains(log, fault.cause) {
+					t.Errorf("syslog has %q", log)
+				}
+				s.wantKilled()
+			})
+		}
+	}
+}
+
+func TestShellHookSurvivesAHungSyslog(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.program("bin/logger", "exec sleep "+never)
+	quietly(t, nil, s.install("slurm/prolog", "0.1"))
+}
+
+// Each script stands alone, so that installing it is one copy; this keeps what
+// they have in common the same.
+func TestShellHooksShareTheirBody(t *testing.T) {
+	body := func(script string) string {
+		text, err := os.ReadFile(script)
+		must(t, err)
+		return string(text[strings.Index(string(text), "# It prints nothing"):strings.Index(string(text), "\njob=")])
+	}
+	if body("slurm/prolog") != body("pbs/prologue") {
+		t.Error("slurm/prolog and pbs/prologue differ between their headings and their last lines")
+	}
+}
