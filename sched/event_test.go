@@ -25,7 +25,7 @@ func TestSlurmEvent(t *testing.T) {
 		e, err := sched.SlurmEvent(append([]string{status}, epilog...), "other")
 		must(t, err)
 		same(t, status, want, e.Job.Exit)
-		same(t, "the rest", `end 4711 4711.2 _x "" true 1970-01-02`,
+		same(t, "the rest", `end 4711 4711 _x "" true 1970-01-02`,
 			fmt.Sprintf("%s %d %s %s %q %v %.10s", e.Phase, e.Job.Number(), e.Job.RunName(), e.Job.Cluster, e.Job.Account, e.Job.Leader, e.Job.Start))
 	}
 	for env, want := range map[string]string{
@@ -41,20 +41,26 @@ func TestSlurmEvent(t *testing.T) {
 
 func TestPBSHookEvent(t *testing.T) {
 	e, err := sched.PBSEvent([]string{
-		"abort", "id=123[7].head.site@other", "node=c.site", "leader=0", "euser=ann", "Job_Name=a=b", "run_count=3", "Exit_status=271", "ngpus=8",
+		"begin", "id=123[7].head.site@other", "node=c.site", "leader=0", "euser=ann", "Job_Name=a=b", "run_count=3", "Exit_status=271", "ngpus=8",
 		`exec_vnode=(a.site:ncpus=2:x="p+q")+(b[0]:ncpus=1+b[1]:mem=1gb+c:me`, "exec_vnode=m=1gb)+(a)+(10.0.0.4)",
 	}, nil, "blade")
 	must(t, err)
-	same(t, "event", sched.Event{Phase: sched.End, Job: sched.Job{
+	same(t, "event", sched.Event{Phase: sched.Begin, Job: sched.Job{
 		Scheduler: sched.PBS, Cluster: "head", ID: "123[7].head.site@other", Restart: new(2), Name: "a=b", User: "ann",
 		ArrayID: "123[].head.site@other", ArrayTask: new(7), Nodes: []string{"a", "b", "c", "10.0.0.4"}, GPUs: new(8),
-		Exit: &sched.Exit{Signal: 15}, Node: "c",
+		Node: "c",
 	}}, e)
 	same(t, "run", "123_7.2", e.Job.RunName())
 
 	e, err = sched.PBSEvent([]string{"begin", "id=5", "leader=1", "exec_host=a/0-3,8+b/1*4+a/9", "exec_vnode=(v1)"}, nil, "blade")
 	must(t, err)
 	same(t, "exec_host wins", "[a b] a pbs", fmt.Sprint(e.Job.Nodes, " ", e.Job.Node, " ", e.Job.Cluster))
+
+	for node, want := range map[string]*sched.Exit{"a": {Signal: 15}, "b": nil} {
+		e, err = sched.PBSEvent([]string{"abort", "id=5", "node=" + node, "exec_vnode=(a)+(b)", "Exit_status=271"}, nil, "blade")
+		must(t, err)
+		same(t, "the status on "+node, want, e.Job.Exit)
+	}
 
 	for _, args := range []string{"", "start", "begin", "begin id=1[].s", "begin id=1.s/../x", "begin id=1 exec_vnode=(a)+(..)", "prologue"} {
 		if e, err := sched.PBSEvent(strings.Fields(args), nil, "a"); err == nil {

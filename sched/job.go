@@ -76,18 +76,23 @@ func (j Job) Number() uint64 {
 	return id.number
 }
 
-// RunName tells this run from all others of its cluster and is safe as a file
-// name: "4711", "4711.2" after two restarts, "123_7" for "123[7].server".
-func (j Job) RunName() string {
+// Key is the ID as a file name, the same for every run of the job: "4711", or
+// "123_7" for "123[7].server".
+func (j Job) Key() string {
 	id, _ := parseID(j.ID)
 	name := strconv.FormatUint(id.number, 10)
 	if id.task != nil {
 		name += "_" + strconv.Itoa(*id.task)
 	}
-	if j.Restart != nil && *j.Restart > 0 {
-		name += "." + strconv.Itoa(*j.Restart)
-	}
 	return name
+}
+
+// RunName is the Key with the restart count, if there was one: "4711.2".
+func (j Job) RunName() string {
+	if j.Restart == nil || *j.Restart == 0 {
+		return j.Key()
+	}
+	return j.Key() + "." + strconv.Itoa(*j.Restart)
 }
 
 // jobID is a parsed NUMBER[TASK].SERVER, of which Slurm has only the number.

@@ -78,12 +78,19 @@ func hookEvent(phase Phase, args []string, hostname string) (Event, error) {
 	if err := job.setAttributes(attr); err != nil {
 		return Event{}, err
 	}
-	if phase == Begin {
-		job.Exit = nil // an earlier run's
-	}
 	job.Leader = attr["leader"] == "1"
 	if err := job.setNode(attr["node"], hostname); err != nil {
 		return Event{}, err
+	}
+	if attr["leader"] == "" {
+		job.Leader = slices.Index(job.Nodes, job.Node) == 0
+	}
+	// The other nodes are told 0 however the job ended.
+	if phase == Begin || !job.Leader {
+		job.Exit = nil
+	}
+	if phase == End {
+		job.Restart = nil
 	}
 	return Event{phase, job}, nil
 }

@@ -144,12 +144,14 @@ func TestLabRequeueArrayAndPrivacy(t *testing.T) {
 	same(t, "state of the first run", "REQUEUED", c.ask(0, slurmlab.Root, "outcome", first).Job.State)
 	lab.Eventually(t, "the requeue", func() bool { return c.run("squeue", "-h", "-o", "%T") == "PENDING" })
 	same(t, "presence of the first run", sched.Gone, c.ask(0, slurmlab.Root, "presence", first).Presence)
-	c.run("scontrol", "update", "JobId="+id, "StartTime=now")
+	same(t, "the restart count in the epilog", nil, c.event(id+"-node0001-end").Restart)
+	must(t, c.Resume(t.Context(), id))
 	second := question{Job: c.event(id + ".1-node0001-begin")}
 	same(t, "presence of the first run beside the second", sched.Gone, c.ask(1, slurmlab.Root, "presence", first).Presence)
 
+	must(t, os.Remove(filepath.Join(c.EtcDir, id+"-node0001-end")))
 	c.run("scancel", id)
-	if exit := c.event(id + ".1-node0001-end").Exit; exit != nil && *exit == (sched.Exit{}) {
+	if exit := c.event(id + "-node0001-end").Exit; exit != nil && *exit == (sched.Exit{}) {
 		t.Error("the epilog calls a cancelled job a success")
 	}
 	same(t, "state", "CANCELLED", c.ask(0, slurmlab.Root, "outcome", second).Job.State)

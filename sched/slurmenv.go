@@ -19,7 +19,9 @@ const (
 	End   Phase = "end"
 )
 
-// Event is one call of a hook on one node.
+// Event is one call of a hook on one node. An End is matched to its Begin by
+// [Job.Key], and its Job has no Restart: the Epilog of a requeued run is already
+// told the next run's count.
 type Event struct {
 	Phase Phase
 	Job   Job
@@ -46,7 +48,9 @@ func SlurmEvent(environ []string, hostname string) (Event, error) {
 	if err != nil {
 		return Event{}, err
 	}
-	job.Restart = count(env.get("SLURM_JOB_RESTART_COUNT"))
+	if phase == Begin {
+		job.Restart = count(env.get("SLURM_JOB_RESTART_COUNT"))
+	}
 	exit := cmp.Or(exitAndSignal(env.get("SLURM_JOB_EXIT_CODE2")), waitStatus(env.get("SLURM_JOB_EXIT_CODE")))
 	if phase == End && exit != nil && *exit != (Exit{}) {
 		job.Exit = exit

@@ -66,7 +66,7 @@ func TestLabRecordedPBSEvents(t *testing.T) {
 		"begin node0001/0 on node0001 true of [] alice// <nil>",
 		"end node0001/0 on node0001 true of [] alice/workq/job.sh &{0 0}",
 		"end node0001/0 on node0001 true of [node0001 node0002] alice/workq/job.sh &{0 0}",
-		"end node0001/0 on node0002 false of [node0001 node0002] alice/workq/job.sh &{0 0}",
+		"end node0001/0 on node0002 false of [node0001 node0002] alice/workq/job.sh <nil>",
 	}, got); diff != "" {
 		t.Error(diff)
 	}

@@ -42,7 +42,7 @@ def arguments(event):
     job = event.job
     facts = {
         "node": pbs.get_local_nodename,
-        "leader": lambda: int(job.in_ms_mom()),
+        "leader": lambda: 1 if job.in_ms_mom() else 0,
         "ngpus": lambda: job.Resource_List["ngpus"],
         # Hooks get exec_host2 where they get no exec_host.
         "exec_host": lambda: job.exec_host or job.exec_host2,

@@ -32,6 +32,16 @@ func (l *Lab) WaitRunning(ctx context.Context, job string) error {
 	return poll(ctx, "job "+job+" to run", func() bool { return slices.Contains(l.states(ctx, job), "RUNNING") })
 }
 
+// Resume lets a requeued job start again without the usual two minutes' wait.
+func (l *Lab) Resume(ctx context.Context, job string) error {
+	if err := poll(ctx, "job "+job+" to be requeued", func() bool { return slices.Contains(l.states(ctx, job), "PENDING") }); err != nil {
+		return err
+	}
+	// A node refuses a start in the same second as the last run's end.
+	_, err := l.Run(ctx, Root, "scontrol", "update", "JobId="+job, "StartTime=now+2")
+	return err
+}
+
 // Wait returns a job's final state, such as COMPLETED or CANCELLED, once the
 // epilogs of all its tasks and components have returned.
 func (l *Lab) Wait(ctx context.Context, job string) (string, error) {

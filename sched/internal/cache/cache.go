@@ -82,7 +82,7 @@ func share[T any](ctx context.Context, c Cache, name string, since time.Time, as
 		last := read[T](root, name)
 		wait := c.Pause - c.Now().Sub(last.Ended)
 		// An entry from far in the future was written by a node with a wrong clock.
-		trusted := !last.Ended.IsZero() && wait <= c.Pause+time.Minute
+		trusted := !last.Ended.IsZero() && last.Ended.Before(c.Now().Add(time.Minute))
 		switch {
 		case trusted && last.Failure == "" && !last.Asked.Before(since):
 			return last.Answer, nil
