@@ -1,0 +1,100 @@
+// Package scenario makes seeded stories for the simulator, each with its ground
+// truth: what was done to the job, and what a person would call it. Whether a
+// fault is harmful is judged by running the model with and without it.
+package scenario
+
+import (
+	"time"
+
+	"github.com/ibprof/ibprof/internal/sim"
+)
+
+// Code is the name that a person would give a cause.
+type Code string
+
+// The codes.
+const (
+	LinkErrors         Code = "link-errors"
+	LinkFlap           Code = "link-flap"
+	LinkDegraded       Code = "link-degraded"
+	LinkSaturated      Code = "link-saturated"
+	Congestion         Code = "congestion"
+	NoisyNeighbour     Code = "noisy-neighbour"
+	ScatteredPlacement Code = "scattered-placement"
+	IdleRail           Code = "idle-rail"
+	Imbalance          Code = "imbalance"
+	SmallMessages      Code = "small-messages"
+	TCPFallback        Code = "tcp-fallback"
+	RDMARetries        Code = "rdma-retries"
+	LustreContention   Code = "lustre-contention"
+	LustreHotTarget    Code = "lustre-hot-target"
+	MetadataStorm      Code = "metadata-storm"
+	SmallIO            Code = "small-io"
+	DataGaps           Code = "data-gaps"
+)
+
+// Scenario is a simulated job and the truth about it. Spec.Jobs[0] is the
+// profiled job. It is sampled at the start, and after each of Steps steps of Step.
+type Scenario struct {
+	// Name says what happens, such as "bad-cable+small-io" or "healthy/bursty".
+	Name     string
+	Spec     sim.Spec
+	Steps    int
+	Step     time.Duration
+	Observed Observed
+	Causes   []Cause
+}
+
+// Observed says what is recorded beside the job's own hosts.
+type Observed struct {
+	// Switches covers the topology, the routes, the switches' counters and the scheduler's list of jobs.
+	Switches bool
+	// SeaStream is the Lustre servers' rates.
+	SeaStream bool
+	// HCAWait is false when the adapters' wait counters are pegged from the start,
+	// or the rails are RoCE. When true they have 32 bits, and a stall soon pegs them.
+	HCAWait bool
+}
+
+// Cause is one thing that was done to the job.
+type Cause struct {
+	// Kind names what was injected, such as "slow-receiver".
+	Kind string
+	// Code is what a person who had only the observed data would call it.
+	Code Code
+	// Subjects lists every right answer to "where?"; naming one is enough.
+	Subjects []string
+	// JobWide causes have no one place, so an answer without a subject is right too.
+	JobWide bool
+	// Visible is false when the observed data holds no trace that points to it.
+	Visible bool
+	// Benign causes are worth a remark, and leave the job healthy.
+	Benign bool
+	// Window is when it acted.
+	Window sim.Window
+	// Slowdown is the share of the job's work that it cost, against the same scenario without it.
+	Slowdown float64
+	// Without is that same scenario.
+	Without sim.Spec
+}
+
+// Healthy reports whether nothing is wrong with the job.
+func (s Scenario) Healthy() bool {
+	for _, c := range s.Causes {
+		if !c.Benign {
+			return false
+		}
+	}
+	return true
+}
+
+// span lists n numbers from first on.
+func span(first, n int) []int {
+	hosts := make([]int, n)
+	for i := range hosts {
+		hosts[i] = first + i
+	}
+	return hosts
+}
+
+func seconds(s float64) time.Duration { return time.Duration(s*1000) * time.Millisecond }

@@ -1,0 +1,216 @@
+package scenario
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/ibprof/ibprof/internal/sim"
+)
+
+const (
+	// minSlowdown is the least harm that counts as a fault: a twentieth of the job's work.
+	minSlowdown = 0.05
+	// plainStall is the share of a second that a port must wait for a person to call it stalled.
+	plainStall = 0.05
+)
+
+// draft is a healthy scenario, to which faults may be added.
+type draft struct {
+	rand     *rand.Rand
+	spec     sim.Spec
+	steps    int
+	observed Observed
+}
+
+// injection is a fault that is ready to be added to a draft.
+type injection struct {
+	kind string
+	// apply changes a copy of the Spec whose jobs and phases are its own.
+	apply func(*sim.Spec)
+	// explain gives the cause's code, subjects, visibility and window.
+	explain func(evidence) Cause
+}
+
+// evidence is the outcome of a scenario with all its faults, and without the one in question.
+type evidence struct {
+	Observed
+	with, without *trial
+}
+
+// trial is a finished run.
+type trial struct {
+	*sim.World
+	spec sim.Spec
+	// stalls counts, for each of the job's adapters, the steps in which its raw counter showed it stalled.
+	stalls map[sim.PortID]int
+}
+
+// try runs a Spec. This package makes only valid ones, so a refusal is a bug in it.
+func try(spec sim.Spec, steps int) *trial {
+	w, err := sim.New(spec)
+	if err != nil {
+		panic(err)
+	}
+	t := &trial{World: w, spec: spec, stalls: map[sim.PortID]int{}}
+	var ports []sim.PortID
+	if !spec.WaitPegged {
+		ports = t.adapters()
+	}
+	last, limit := make([]uint64, len(ports)), plainStall*spec.Fabric.Link.BytesPerSecond()/sim.TickBytes
+	for step := range steps + 1 {
+		if step > 0 {
+			w.Advance(time.Second)
+		}
+		for i, id := range ports {
+			wait := w.Counters(id)[sim.XmitWait]
+			if step > 0 && float64(wait)-float64(last[i]) > limit && w.Recording(w.Ports[id].Host) {
+				t.stalls[id]++
+			}
+			last[i] = wait
+		}
+	}
+	return t
+}
+
+// with gives the draft's Spec with all the faults but the one at index skip.
+func (d *draft) with(faults []injection, skip int) sim.Spec {
+	spec := d.spec
+	spec.Jobs, spec.Faults, spec.Gaps = slices.Clone(spec.Jobs), slices.Clone(spec.Faults), slices.Clone(spec.Gaps)
+	spec.Jobs[0].Phases = slices.Clone(spec.Jobs[0].Phases)
+	for i, f := range faults {
+		if i != skip {
+			f.apply(&spec)
+		}
+	}
+	return spec
+}
+
+// finish adds the faults and works out the truth. It reports whether each did real harm.
+func (d *draft) finish(name string, faults []injection) (s Scenario, harmful bool) {
+	s = Scenario{Name: name, Spec: d.with(faults, -1), Steps: d.steps, Step: time.Second, Observed: d.observed}
+	if len(faults) == 0 {
+		return s, true
+	}
+	with := try(s.Spec, d.steps)
+	harmful = true
+	for i, f := range faults {
+		without := try(d.with(faults, i), d.steps)
+		c := f.explain(evidence{d.observed, with, without})
+		c.Kind, c.Without = f.kind, without.spec
+		c.Slowdown = 1 - float64(with.Progress(0))/float64(without.Progress(0))
+		slices.Sort(c.Subjects)
+		c.Subjects = slices.Compact(c.Subjects)
+		harmful = harmful && len(c.Subjects) > 0 && (c.Slowdown >= minSlowdown || c.Code == DataGaps)
+		s.Causes = append(s.Causes, c)
+	}
+	return s, harmful
+}
+
+func (t *trial) job() sim.Job { return t.spec.Jobs[0] }
+
+// adapters lists the ports of the job's hosts.
+func (t *trial) adapters() []sim.PortID {
+	var ports []sim.PortID
+	for _, h := range t.job().Hosts {
+		ports = append(ports, t.Hosts[h].Ports...)
+	}
+	return ports
+}
+
+// names gives the subjects for ports, and for the hosts of those that are adapters.
+func (t *trial) names(ports ...sim.PortID) []string {
+	var names []string
+	for _, id := range ports {
+		names = append(names, t.PortName(id))
+		if h := t.Ports[id].Host; h >= 0 {
+			names = append(names, t.Hosts[h].Name)
+		}
+	}
+	return names
+}
+
+// cables gives the subjects for both ends of the ports' cables.
+func (t *trial) cables(ports ...sim.PortID) []string {
+	var names []string
+	for _, id := range ports {
+		names = append(names, t.names(id, t.Ports[id].Peer)...)
+	}
+	return names
+}
+
+// jobWide is a cause that is everywhere in the job.
+func (e evidence) jobWide(code Code, visible bool) Cause {
+	subjects := append(e.with.names(e.with.adapters()...), "job:"+e.with.job().ID)
+	return Cause{Code: code, Subjects: subjects, JobWide: true, Visible: visible}
+}
+
+// roots lists the links between switches that the fault made the job's narrowest,
+// leaving out those that cost less than a tenth of what the worst did.
+func (e evidence) roots() []sim.PortID {
+	extra, worst := make([]float64, len(e.with.Ports)), 0.0
+	for i, p := range e.with.Ports {
+		if id := sim.PortID(i); p.Host < 0 && e.with.Ports[p.Peer].Host < 0 {
+			extra[i] = (e.with.HeldBack(id) - e.without.HeldBack(id)).Seconds()
+			worst = math.Max(worst, extra[i])
+		}
+	}
+	var roots []sim.PortID
+	for i, lost := range extra {
+		if lost > 0 && lost >= worst/10 {
+			roots = append(roots, sim.PortID(i))
+		}
+	}
+	return roots
+}
+
+// stalled explains back-pressure from the links out of roots. Without switch data
+// nobody can name those, and the best answer is the job's ports that stalled.
+func (e evidence) stalled(code Code, roots []sim.PortID) Cause {
+	c := Cause{Code: code, Subjects: e.with.cables(roots...), Visible: e.Switches}
+	if e.Switches || len(roots) == 0 {
+		return c
+	}
+	for _, id := range e.with.adapters() {
+		if e.with.True(id)[sim.XmitWait] > 2*e.without.True(id)[sim.XmitWait] {
+			c.Subjects = append(c.Subjects, e.with.names(id)...)
+			c.Visible = c.Visible || e.with.stalls[id] > e.without.stalls[id]
+		}
+	}
+	if c.Visible {
+		c.Code = Congestion
+	}
+	return c
+}
+
+// cableInjection adds faults that are all at one cable.
+func cableInjection(kind string, code Code, faults ...sim.Fault) injection {
+	first, last := faults[0], faults[len(faults)-1]
+	return injection{
+		kind:  kind,
+		apply: func(s *sim.Spec) { s.Faults = append(s.Faults, faults...) },
+		explain: func(e evidence) Cause {
+			near, _ := e.with.Ends(first.At)
+			atAdapter := first.At.Uplink == 0 && first.End != sim.Far
+			return Cause{
+				Code: code, Subjects: e.with.cables(near), Visible: e.Switches || atAdapter,
+				Window: sim.Window{From: first.From, To: last.To},
+			}
+		},
+	}
+}
+
+func neighbourInjection(job sim.Job) injection {
+	return injection{
+		kind:  "noisy-neighbour",
+		apply: func(s *sim.Spec) { s.Jobs = append(s.Jobs, job) },
+		explain: func(e evidence) Cause {
+			c := e.stalled(NoisyNeighbour, e.roots())
+			if c.Window = job.Window; len(c.Subjects) > 0 {
+				c.Subjects = append(c.Subjects, "job:"+job.ID)
+			}
+			return c
+		},
+	}
+}
