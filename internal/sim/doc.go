@@ -13,9 +13,9 @@
 // links, adapters and storage targets by weighted dominant-resource fairness:
 // two equal jobs that want more than half of one link get half each.
 //
-// A flow that is held back by a link stalls every port before that link. The
-// bandwidth lost there is counted in wait ticks of 64 bits. A full link itself
-// waits only a little, for arbitration.
+// A flow that is held back by a link stalls every port before that link, for
+// as long as the job waits for it. The bandwidth lost there is counted in wait
+// ticks of 64 bits. A full link itself waits only a little, for arbitration.
 //
 // Left out: adaptive routing, rerouting around a dead link, virtual lanes, the
 // slowing of flows that merely share a stalled port, and the page cache.

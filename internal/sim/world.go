@@ -188,9 +188,6 @@ func (w *World) flow(span time.Duration) time.Duration {
 		w.settle(r, seconds)
 		r.proceed(seconds)
 	}
-	for i := range w.targets {
-		w.used[w.layout.target(i)] = 0
-	}
 	return span
 }
 

@@ -13,13 +13,13 @@ import (
 func Demo() Scenario {
 	link := sim.Link{Speed: sim.HDR, Width: 4}
 	line := link.BytesPerSecond()
-	compute := sim.Phase{Name: "compute", Length: 5 * time.Second, CPU: 0.92, Traffic: sim.Traffic{Pattern: sim.Halo, Rate: 0.12 * line}}
-	exchange := sim.Phase{Name: "exchange", Length: 7 * time.Second, CPU: 0.55, Traffic: sim.Traffic{Pattern: sim.AllToAll, Rate: 0.8 * line}}
-	checkpoint := sim.Phase{Name: "checkpoint", Length: 9 * time.Second, CPU: 0.08, IO: sim.IO{Write: 1.4e9, MetaOps: 30}}
+	work := sim.Phase{Name: compute, Length: 5 * time.Second, CPU: 0.92, Traffic: sim.Traffic{Pattern: sim.Halo, Rate: 0.12 * line}}
+	talk := sim.Phase{Name: exchange, Length: 7 * time.Second, CPU: 0.55, Traffic: sim.Traffic{Pattern: sim.AllToAll, Rate: 0.8 * line}}
+	save := sim.Phase{Name: checkpoint, Length: 9 * time.Second, CPU: 0.08, IO: sim.IO{Write: 1.4e9, MetaOps: 30}}
 	job := sim.Job{
 		ID: "4711", User: "demo", Name: "simulated-climate", Hosts: span(4, 32), GPUs: 4, GPUsPresent: 4, Memory: 0.6,
 		Setup:  []sim.Phase{{Name: "input", Length: 10 * time.Second, CPU: 0.1, IO: sim.IO{Read: 1.1e9, MetaOps: 60}}},
-		Phases: append(slices.Repeat([]sim.Phase{compute, exchange}, 5), checkpoint),
+		Phases: append(slices.Repeat([]sim.Phase{work, talk}, 5), save),
 	}
 	// Its receivers' slots are all reached by the first uplink.
 	neighbour := sim.Job{
@@ -36,7 +36,9 @@ func Demo() Scenario {
 		Fabric: sim.Fabric{Hosts: 60, HostsPerLeaf: 12, Uplinks: 6, Spines: 2, Rails: 2, Link: link},
 		FS:     &sim.FileSystem{Name: "scratch", Servers: 6, OSTsPerServer: 2, MDTs: 1, OSTRate: 6e9, MDTRate: 60e3},
 	}}
-	s, _ := d.finish("demo", []injection{neighbourInjection(neighbour), cableInjection("bad-cable", LinkErrors, cable)})
+	faults := []injection{*neighbourInjection(neighbour), *cableInjection(LinkErrors, cable)}
+	faults[0].kind, faults[1].kind = "noisy-neighbour", "bad-cable"
+	s, _ := d.finish("demo", d.try(d.spec), faults)
 	return s
 }
 
@@ -49,13 +51,13 @@ func Sized(nodes, rails, steps int) Scenario {
 	if nodes*rails > 15*32 {
 		fabric.Spines, fabric.LeavesPerPod = 16, 32
 	}
-	compute := sim.Phase{Name: "compute", Length: 14 * time.Second, CPU: 0.9, Traffic: sim.Traffic{Rate: 0.1 * rate}}
-	exchange := sim.Phase{Name: "exchange", Length: 6 * time.Second, CPU: 0.5, Traffic: sim.Traffic{Rate: 0.55 * rate}}
+	work := sim.Phase{Name: compute, Length: 14 * time.Second, CPU: 0.9, Traffic: sim.Traffic{Rate: 0.1 * rate}}
+	talk := sim.Phase{Name: exchange, Length: 6 * time.Second, CPU: 0.5, Traffic: sim.Traffic{Rate: 0.55 * rate}}
 	return Scenario{
 		Name: "healthy/sized", Steps: steps, Step: time.Second, Observed: Observed{HCAWait: true},
 		Spec: sim.Spec{Seed: 1, Noise: 0.1, Aged: true, Fabric: fabric, Jobs: []sim.Job{{
 			ID: "1000", User: "demo", Name: "simulated-benchmark", Hosts: span(0, nodes),
-			GPUs: rails, GPUsPresent: rails, Memory: 0.5, Phases: []sim.Phase{compute, exchange},
+			GPUs: rails, GPUsPresent: rails, Memory: 0.5, Phases: []sim.Phase{work, talk},
 		}}},
 	}
 }

@@ -66,7 +66,7 @@ type Cause struct {
 	Subjects []string
 	// JobWide causes have no one place, so an answer without a subject is right too.
 	JobWide bool
-	// Visible is false when the observed data holds no trace that points to it.
+	// Visible is false when the observed data cannot show what and where it is. Its symptoms may still show.
 	Visible bool
 	// Benign causes are worth a remark, and leave the job healthy.
 	Benign bool
@@ -74,7 +74,7 @@ type Cause struct {
 	Window sim.Window
 	// Slowdown is the share of the job's work that it cost, against the same scenario without it.
 	Slowdown float64
-	// Without is that same scenario.
+	// Without is that same scenario; for a benign cause, the scenario itself.
 	Without sim.Spec
 }
 

@@ -1,8 +1,6 @@
 package scenario
 
 import (
-	"math"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -12,17 +10,11 @@ import (
 const (
 	// minSlowdown is the least harm that counts as a fault: a twentieth of the job's work.
 	minSlowdown = 0.05
+	// unhindered is the share of its work that a healthy job gets done.
+	unhindered = 0.99
 	// plainStall is the share of a second that a port must wait for a person to call it stalled.
 	plainStall = 0.05
 )
-
-// draft is a healthy scenario, to which faults may be added.
-type draft struct {
-	rand     *rand.Rand
-	spec     sim.Spec
-	steps    int
-	observed Observed
-}
 
 // injection is a fault that is ready to be added to a draft.
 type injection struct {
@@ -44,22 +36,23 @@ type trial struct {
 	*sim.World
 	spec sim.Spec
 	// stalls counts, for each of the job's adapters, the steps in which its raw counter showed it stalled.
+	// It is kept only when there is no switch data to show more.
 	stalls map[sim.PortID]int
 }
 
 // try runs a Spec. This package makes only valid ones, so a refusal is a bug in it.
-func try(spec sim.Spec, steps int) *trial {
+func (d *draft) try(spec sim.Spec) *trial {
 	w, err := sim.New(spec)
 	if err != nil {
 		panic(err)
 	}
 	t := &trial{World: w, spec: spec, stalls: map[sim.PortID]int{}}
 	var ports []sim.PortID
-	if !spec.WaitPegged {
+	if !d.observed.Switches {
 		ports = t.adapters()
 	}
 	last, limit := make([]uint64, len(ports)), plainStall*spec.Fabric.Link.BytesPerSecond()/sim.TickBytes
-	for step := range steps + 1 {
+	for step := range d.steps + 1 {
 		if step > 0 {
 			w.Advance(time.Second)
 		}
@@ -87,26 +80,32 @@ func (d *draft) with(faults []injection, skip int) sim.Spec {
 	return spec
 }
 
-// finish adds the faults and works out the truth. It reports whether each did real harm.
-func (d *draft) finish(name string, faults []injection) (s Scenario, harmful bool) {
-	s = Scenario{Name: name, Spec: d.with(faults, -1), Steps: d.steps, Step: time.Second, Observed: d.observed}
+// finish adds the faults to the draft, whose own run is base, and works out the
+// truth. It gives up at the first that does no real harm.
+func (d *draft) finish(name string, base *trial, faults []injection) (Scenario, bool) {
+	s := Scenario{Name: name, Spec: d.with(faults, -1), Steps: d.steps, Step: time.Second, Observed: d.observed}
 	if len(faults) == 0 {
 		return s, true
 	}
-	with := try(s.Spec, d.steps)
-	harmful = true
+	with := d.try(s.Spec)
 	for i, f := range faults {
-		without := try(d.with(faults, i), d.steps)
+		without := base
+		if len(faults) > 1 {
+			without = d.try(d.with(faults, i))
+		}
 		c := f.explain(evidence{d.observed, with, without})
 		c.Kind, c.Without = f.kind, without.spec
 		c.Slowdown = 1 - float64(with.Progress(0))/float64(without.Progress(0))
-		slices.Sort(c.Subjects)
-		c.Subjects = slices.Compact(c.Subjects)
-		harmful = harmful && len(c.Subjects) > 0 && (c.Slowdown >= minSlowdown || c.Code == DataGaps)
+		c.Subjects = sorted(c.Subjects)
+		if len(c.Subjects) == 0 || c.Slowdown < minSlowdown && c.Code != DataGaps {
+			return s, false
+		}
 		s.Causes = append(s.Causes, c)
 	}
-	return s, harmful
+	return s, true
 }
+
+func sorted(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
 func (t *trial) job() sim.Job { return t.spec.Jobs[0] }
 
@@ -153,7 +152,7 @@ func (e evidence) roots() []sim.PortID {
 	for i, p := range e.with.Ports {
 		if id := sim.PortID(i); p.Host < 0 && e.with.Ports[p.Peer].Host < 0 {
 			extra[i] = (e.with.HeldBack(id) - e.without.HeldBack(id)).Seconds()
-			worst = math.Max(worst, extra[i])
+			worst = max(worst, extra[i])
 		}
 	}
 	var roots []sim.PortID
@@ -182,35 +181,4 @@ func (e evidence) stalled(code Code, roots []sim.PortID) Cause {
 		c.Code = Congestion
 	}
 	return c
-}
-
-// cableInjection adds faults that are all at one cable.
-func cableInjection(kind string, code Code, faults ...sim.Fault) injection {
-	first, last := faults[0], faults[len(faults)-1]
-	return injection{
-		kind:  kind,
-		apply: func(s *sim.Spec) { s.Faults = append(s.Faults, faults...) },
-		explain: func(e evidence) Cause {
-			near, _ := e.with.Ends(first.At)
-			atAdapter := first.At.Uplink == 0 && first.End != sim.Far
-			return Cause{
-				Code: code, Subjects: e.with.cables(near), Visible: e.Switches || atAdapter,
-				Window: sim.Window{From: first.From, To: last.To},
-			}
-		},
-	}
-}
-
-func neighbourInjection(job sim.Job) injection {
-	return injection{
-		kind:  "noisy-neighbour",
-		apply: func(s *sim.Spec) { s.Jobs = append(s.Jobs, job) },
-		explain: func(e evidence) Cause {
-			c := e.stalled(NoisyNeighbour, e.roots())
-			if c.Window = job.Window; len(c.Subjects) > 0 {
-				c.Subjects = append(c.Subjects, "job:"+job.ID)
-			}
-			return c
-		},
-	}
 }
