@@ -149,7 +149,7 @@ func (pt Pattern) peers(rank, n int) (peers []int, share float64) {
 	switch {
 	case pt == Download:
 		return []int{rank}, 1
-	case n < 2:
+	case n < 2 && pt != Ring:
 		return nil, 0
 	case pt == Halo:
 		return []int{(rank + 1) % n, (rank + n - 1) % n}, 0.5

@@ -97,7 +97,7 @@ type Pattern uint8
 
 // The patterns of traffic.
 const (
-	Ring     Pattern = iota // each rank to the next, and the last to the first
+	Ring     Pattern = iota // each rank to the next, and the last to the first; a lone rank to itself, by way of its leaf
 	Halo                    // each rank to both its neighbours in the ring
 	AllToAll                // each rank to the others, or to 12 spread evenly among them
 	Pipeline                // as Halo, but the ends are not joined

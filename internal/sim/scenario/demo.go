@@ -52,7 +52,7 @@ func Sized(nodes, rails, steps int) Scenario {
 		fabric.Spines, fabric.LeavesPerPod = 16, 32
 	}
 	work := sim.Phase{Name: compute, Length: 14 * time.Second, CPU: 0.9, Traffic: sim.Traffic{Rate: 0.1 * rate}}
-	talk := sim.Phase{Name: exchange, Length: 6 * time.Second, CPU: 0.5, Traffic: sim.Traffic{Rate: 0.55 * rate}}
+	talk := sim.Phase{Name: exchange, Length: 6 * time.Second, CPU: 0.5, Traffic: sim.Traffic{Rate: 0.42 * rate}}
 	return Scenario{
 		Name: "healthy/sized", Steps: steps, Step: time.Second, Observed: Observed{HCAWait: true},
 		Spec: sim.Spec{Seed: 1, Noise: 0.1, Aged: true, Fabric: fabric, Jobs: []sim.Job{{
