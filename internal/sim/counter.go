@@ -98,7 +98,7 @@ func (w *World) count(id PortID, c Counter, n float64) { w.historyOf(id).events[
 // own units, whatever was pegged or cleared.
 func (w *World) True(id PortID) Counters {
 	var c Counters
-	alive := w.now.Seconds()
+	alive := float64(w.now) / 1e9
 	if h := w.history[id]; h != nil {
 		for i := SymbolError; i < NumCounters; i++ {
 			c[i] = uint64(h.events[i])
@@ -133,18 +133,26 @@ func (w *World) Counters(id PortID) Counters {
 			c[i] += h.origin[i]
 		}
 	}
-	if w.Ports[id].Host < 0 && !w.spec.Fabric.NarrowSwitches {
-		return c
+	tops := &w.switchTops
+	if w.Ports[id].Host >= 0 {
+		tops = &w.adapterTops
 	}
-	for i := range NumCounters {
-		top := uint64(math.MaxUint64) >> (64 - w.Bits(id, i))
-		if i.Driver() {
-			c[i] &= top
-		} else {
-			c[i] = min(c[i], top)
-		}
+	for i := range OutOfBuffer {
+		c[i] = min(c[i], tops[i])
+	}
+	for i := OutOfBuffer; i < NumCounters; i++ {
+		c[i] &= tops[i]
 	}
 	return c
+}
+
+// setTops notes the greatest value of each counter.
+func (w *World) setTops() {
+	adapter := w.Hosts[0].Ports[0]
+	for c := range NumCounters {
+		w.adapterTops[c] = math.MaxUint64 >> (64 - w.Bits(adapter, c))
+		w.switchTops[c] = math.MaxUint64 >> (64 - w.Bits(w.Ports[adapter].Peer, c))
+	}
 }
 
 // Bits gives the width of a port's counter.

@@ -30,6 +30,8 @@ type World struct {
 	history           []*history
 	stalled, heldBack []float64
 
+	adapterTops, switchTops Counters
+
 	hosts   []hostState
 	targets []targetState
 	inForce []bool // by fault
@@ -65,6 +67,7 @@ func New(spec Spec) (*World, error) {
 	for id, p := range t.Ports {
 		w.roce[id] = p.RoCE
 	}
+	w.setTops()
 	w.addTargets()
 	w.setCapacities()
 	w.used, w.slope = make([]float64, len(w.capacity)), make([]float64, len(w.capacity))
