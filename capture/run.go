@@ -1,0 +1,126 @@
+package capture
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+)
+
+// Control is an instruction to a running recorder. One field is set.
+type Control struct {
+	Stop *record.End
+	Mark *record.Span
+}
+
+// Progress is told how a running recorder fares. The calls must not block.
+type Progress interface {
+	// Joined follows the first shipment.
+	Joined(Receipt)
+	// Stopped follows the last sample, with the error of writing it.
+	Stopped(error)
+}
+
+type shipment struct {
+	order   Order
+	receipt Receipt
+}
+
+// Run samples on multiples of the wall clock until it is told to stop or the
+// session refuses the host, and returns the receipt of the last shipment.
+// Shipments run beside the sampling, one at a time, so one that hangs holds up
+// only the later ones; Run waits for the last for at most patience.
+func (r *Recorder) Run(controls <-chan Control, ship Shipper, progress Progress, patience time.Duration) Receipt {
+	l := loop{Recorder: r, ship: ship, progress: progress, shipments: make(chan shipment, 1)}
+	l.send()
+	alarm := newAlarm()
+	defer alarm.close()
+	for due := l.arm(alarm); ; {
+		select {
+		case <-alarm.rings:
+			l.tick(due)
+			due = l.arm(alarm)
+		case s := <-l.shipments:
+			if l.receive(s); s.receipt.Refused {
+				return s.receipt
+			}
+		case c := <-controls:
+			if c.Mark != nil {
+				r.Mark(*c.Mark)
+			} else if c.Stop != nil {
+				progress.Stopped(r.Stop(*c.Stop))
+				return l.finish(patience)
+			}
+		}
+	}
+}
+
+type loop struct {
+	*Recorder
+	ship      Shipper
+	progress  Progress
+	shipments chan shipment
+	shipping  bool
+	joined    bool
+	shipAt    series.Micros // elapsed
+	shipIndex int
+}
+
+// arm sets the alarm for the next multiple of the interval, and returns that
+// as monotonic time. The wait is monotonic too, so a clock that is set back
+// cannot stall the sampling.
+func (l *loop) arm(a *alarm) series.Micros {
+	wall, monotonic := l.clock()
+	wait := wall.Floor(l.interval) + l.interval - wall
+	a.set(wait.Duration())
+	return monotonic + wait
+}
+
+func (l *loop) tick(due series.Micros) {
+	_, now := l.clock()
+	if late := now - due; late > l.interval/10 {
+		l.cost.LateSamples++
+		l.cost.DroppedSamples += uint64(late / l.interval)
+	}
+	l.Sample()
+	if !l.shipping && (l.last.Elapsed >= l.shipAt || l.store.index != l.shipIndex) {
+		l.send()
+	}
+}
+
+func (l *loop) send() {
+	// The jitter keeps a job's nodes from meeting at the metadata server.
+	pause := series.Of(l.plan.Ship)
+	order := l.Order()
+	l.shipping, l.shipIndex, l.shipAt = true, order.Index, l.last.Elapsed+pause*3/4+rand.N(pause/2+1)
+	go func() { l.shipments <- shipment{order, l.ship(order, l.plan.Shipper)} }()
+}
+
+func (l *loop) receive(s shipment) {
+	l.shipping = false
+	l.Shipped(s.order, s.receipt)
+	if !l.joined {
+		l.joined = true
+		l.progress.Joined(s.receipt)
+	}
+}
+
+func (l *loop) finish(patience time.Duration) Receipt {
+	deadline := time.NewTimer(patience)
+	defer deadline.Stop()
+	for {
+		if !l.shipping {
+			l.send()
+		}
+		select {
+		case s := <-l.shipments:
+			if l.receive(s); s.order.Last || s.receipt.Refused {
+				return s.receipt
+			}
+		case <-deadline.C:
+			l.store.release(false)
+			return Receipt{Error: l.plan.Output + " does not answer"}
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package capture
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/ibprof/ibprof/capture/internal/spool"
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/series"
+)
+
+// Order asks for one shipment from a recording's folder in the spool.
+type Order struct {
+	Dir string `json:"dir"`
+	// Index is the open journal, and Size the length of its whole batches.
+	Index int   `json:"index"`
+	Size  int64 `json:"size"`
+	// Last says that the recording is over, so that every journal is closed.
+	Last bool          `json:"last"`
+	Now  series.Micros `json:"now_us"`
+}
+
+// Receipt says how a shipment went.
+type Receipt struct {
+	// Claimed says that the session has accepted the host, and Refused that it
+	// never will.
+	Claimed bool `json:"claimed"`
+	Refused bool `json:"refused"`
+	// Done is the last journal that has become tables.
+	Done  int           `json:"done"`
+	Error string        `json:"error,omitempty"`
+	CPU   series.Micros `json:"cpu_us"`
+}
+
+// Shipper carries out an order, as the account if that is not nil. It is Ship
+// in a process of its own, which a hung file system can hold without harm.
+type Shipper func(Order, *Account) Receipt
+
+// Ship writes a recording's journals to its session. It only reads the spool.
+func Ship(o Order) Receipt {
+	var receipt Receipt
+	if err := ship(o, &receipt); err != nil {
+		receipt.Error, receipt.Refused = err.Error(), errors.Is(err, session.ErrTaken)
+	}
+	return receipt
+}
+
+func ship(o Order, receipt *Receipt) error {
+	description, err := os.Open(filepath.Join(o.Dir, spool.Description))
+	if err != nil {
+		return err
+	}
+	defer description.Close()
+	// A shipper can outlive its sampler. This lock is apart from the sampler's.
+	if err := syscall.Flock(int(description.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		return errors.New("an earlier shipment is still under way")
+	}
+	var plan Plan
+	if err := json.NewDecoder(description).Decode(&plan); err != nil {
+		return fmt.Errorf("%s is damaged: %w", description.Name(), err)
+	}
+	// A session that somebody has removed is not to come back.
+	if _, err := os.Stat(filepath.Join(o.Dir, spool.Claimed)); err == nil {
+		if _, err := os.Stat(plan.Output); err != nil {
+			return err
+		}
+	}
+	s, err := session.Join(plan.Output, plan.Manifest, plan.Access)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	to, err := s.Ship(session.Recorder{Host: plan.Host, Spool: o.Dir, ShipEvery: series.Of(max(plan.Ship, plan.Interval))}, o.Now.Time())
+	if err != nil {
+		return err
+	}
+	receipt.Claimed = true
+	defer func() { receipt.Done = to.Done() }()
+	return shipJournals(o, to)
+}
+
+func shipJournals(o Order, to *session.Shipment) error {
+	indexes, err := spool.Journals(os.DirFS(o.Dir))
+	for i, index := range indexes {
+		if err != nil || !o.Last && index > o.Index {
+			break
+		}
+		var f *os.File
+		if f, err = os.Open(filepath.Join(o.Dir, spool.Journal(index))); err != nil {
+			break
+		}
+		if o.Last || index < o.Index {
+			err = to.Finish(index, f, o.Last && i == len(indexes)-1)
+		} else {
+			err = to.Append(index, f, o.Size)
+		}
+		f.Close()
+	}
+	return err
+}
+
+// keepUnshipped is how long a recording that cannot be shipped stays in the spool.
+const keepUnshipped = 7 * 24 * time.Hour
+
+// Recover ships the recordings in a spool whose recorders have died, and
+// removes those that have been shipped or have waited for a week.
+func Recover(spoolDir string, ship Shipper) {
+	dirs, _ := os.ReadDir(spoolDir)
+	for _, entry := range dirs {
+		if matches, _ := filepath.Match(recordingPrefix+"*", entry.Name()); matches && entry.IsDir() {
+			recoverOne(filepath.Join(spoolDir, entry.Name()), ship)
+		}
+	}
+}
+
+func recoverOne(dir string, ship Shipper) {
+	if alive, _ := spool.Alive(dir); alive {
+		return
+	}
+	info, err := os.Stat(dir)
+	if err != nil {
+		return
+	}
+	var plan Plan
+	var receipt Receipt
+	text, err := os.ReadFile(filepath.Join(dir, spool.Description))
+	described := err == nil && json.Unmarshal(text, &plan) == nil
+	if described {
+		receipt = ship(Order{Dir: dir, Last: true, Now: series.At(time.Now())}, plan.Shipper)
+	}
+	if described && (receipt.Error == "" || receipt.Refused) || time.Since(info.ModTime()) > keepUnshipped {
+		_ = os.RemoveAll(dir)
+	}
+}
