@@ -131,7 +131,7 @@ func (r *Recorder) sample(at record.Stamp, ask record.Reading, edge bool) {
 func (r *Recorder) take(w *worker) {
 	took := r.last.Elapsed - w.stamp.Elapsed
 	for _, g := range w.reading.Groups {
-		if took <= max(series.Second, g.Every) {
+		if took <= max(series.Second, g.Every)*3/2 {
 			r.store.Values(w.stamp, g)
 			r.carry.note(w.stamp, g)
 		}
