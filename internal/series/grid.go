@@ -102,7 +102,7 @@ func (b *Bins) Put(i int, value uint64, marks Marks, covered Micros) {
 // the amount exactly. Time outside the grid goes to the nearest step.
 func (b *Bins) Spread(from, to Micros, value uint64, marks Marks) {
 	lo, hi := b.snap(from), b.snap(to)
-	first, last := b.index(lo), b.index(hi-1)
+	first, last := b.Index(lo), b.Index(hi-1)
 	if first >= last {
 		b.Put(last, value, marks, to-from)
 		return
@@ -119,7 +119,8 @@ func (b *Bins) Spread(from, to Micros, value uint64, marks Marks) {
 	}
 }
 
-func (g Grid) index(t Micros) int { return min(max(int((t-g.Start)/g.Step), 0), g.Len-1) }
+// Index is the step that holds a moment, or the nearest one.
+func (g Grid) Index(t Micros) int { return min(max(int((t-g.Start)/g.Step), 0), g.Len-1) }
 
 // Share is value × part ÷ whole, rounded down, without overflow. It needs
 // 0 ≤ part ≤ whole and whole > 0.
@@ -150,8 +151,8 @@ func (b *Bins) Total() Amount {
 // touches keeps the greatest level seen in it.
 func (b *Bins) Hold(from, to Micros, level uint64, marks Marks) {
 	b.Spread(from, to, 0, marks)
-	last := b.index(b.snap(to) - 1)
-	for i := min(b.index(b.snap(from)), last); i <= last && marks.Known(); i++ {
+	last := b.Index(b.snap(to) - 1)
+	for i := min(b.Index(b.snap(from)), last); i <= last && marks.Known(); i++ {
 		b.Values[i] = max(b.Values[i], level)
 	}
 }

@@ -1,0 +1,73 @@
+package session
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/ibprof/ibprof/internal/atomicfile"
+)
+
+// Summary is the small file from which a session is listed.
+type Summary struct {
+	FormatVersion int       `json:"format_version"`
+	ID            string    `json:"id"`
+	JobID         string    `json:"job_id,omitempty"`
+	Name          string    `json:"job_name,omitempty"`
+	User          string    `json:"user,omitempty"`
+	Nodes         []string  `json:"nodes"`
+	Start         time.Time `json:"start"`
+	End           time.Time `json:"end"`
+	// State is Running if any host is, else Interrupted unless all are Complete.
+	State     State   `json:"state"`
+	ExitCode  *int    `json:"exit_code"`
+	XmitBytes *uint64 `json:"xmit_bytes"`
+	RcvBytes  *uint64 `json:"rcv_bytes"`
+	// Quality names the marks on those two.
+	Quality   []string `json:"quality,omitempty"`
+	Simulated bool     `json:"simulated,omitempty"`
+	// Brief is set where the summary is all that was kept.
+	Brief *Brief `json:"brief,omitempty"`
+}
+
+// Brief is the reports of a job too short to keep the data of.
+type Brief struct {
+	Text string          `json:"text"`
+	JSON json.RawMessage `json:"json"`
+}
+
+// ReadSummary reads the summary in a folder, which need hold nothing else.
+func ReadSummary(dir string) (Summary, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer root.Close()
+	var summary Summary
+	err = (&Session{root: root}).ReadJSON(SummaryFile, &summary)
+	if err == nil && (summary.FormatVersion < 1 || summary.FormatVersion > FormatVersion || summary.ID == "" || summary.Start.IsZero()) {
+		err = fmt.Errorf("%s of %s is not a summary that this ibprof can read", SummaryFile, dir)
+	}
+	return summary, err
+}
+
+// Reduce keeps only a summary, which has a Brief, of the session.
+func (s *Session) Reduce(summary Summary) error {
+	if err := s.WriteJSON(SummaryFile, atomicfile.Options{Sync: true}, summary); err != nil {
+		return err
+	}
+	// Without its manifest the folder is a summary, however far the rest gets.
+	if err := s.Remove(manifestFile); err != nil {
+		return err
+	}
+	entries, err := fs.ReadDir(s.FS(), ".")
+	for _, entry := range entries {
+		if entry.Name() != SummaryFile {
+			err = errors.Join(err, s.root.RemoveAll(entry.Name()))
+		}
+	}
+	return err
+}

@@ -1,0 +1,96 @@
+package jsonreport
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ibprof/ibprof/internal/counter"
+	"github.com/ibprof/ibprof/report/internal/merge"
+)
+
+// counted is what anything with counters has. The maps' keys are metrics.
+type counted struct {
+	Totals         map[string]*uint64     `json:"totals"`
+	Quality        []quality              `json:"quality"`
+	Statistics     map[string]*statistics `json:"statistics,omitempty"`
+	Capacity       float64                `json:"capacity_bytes_per_second,omitempty"`
+	XmitPacketSize *float64               `json:"mean_xmit_packet_bytes,omitempty"`
+	RcvPacketSize  *float64               `json:"mean_rcv_packet_bytes,omitempty"`
+}
+
+type quality struct {
+	Counter string `json:"counter"`
+	Kind    string `json:"kind"`
+}
+
+// statistics are of a rate a second.
+type statistics struct {
+	Mean      float64   `json:"mean"`
+	Deviation float64   `json:"deviation"`
+	Median    float64   `json:"median"`
+	P95       float64   `json:"p95"`
+	P99       float64   `json:"p99"`
+	Peak      float64   `json:"peak"`
+	PeakTime  time.Time `json:"peak_time"`
+	Steps     int       `json:"steps"`
+	MeanShare *float64  `json:"mean_link_share,omitempty"`
+	PeakShare *float64  `json:"peak_link_share,omitempty"`
+}
+
+type balance struct {
+	GreatestOverMean float64  `json:"greatest_over_mean"`
+	LeastOverMean    float64  `json:"least_over_mean"`
+	Variation        float64  `json:"coefficient_of_variation"`
+	Greatest         string   `json:"greatest"`
+	Least            string   `json:"least"`
+	Quality          []string `json:"quality,omitempty"`
+}
+
+// trafficOf describes a port or a sum of ports. Traffic and wait are always
+// there, if only as null; the other counters only with all.
+func trafficOf(o *merge.Object, all bool) counted {
+	shown, main := *o, counter.PortMetrics()
+	if !all {
+		shown.Metrics = slices.DeleteFunc(slices.Clone(o.Metrics), func(m merge.Metric) bool { return !slices.Contains(main[:], m.Name) })
+	}
+	c := countedOf(&shown)
+	for _, name := range main {
+		c.Totals[name] = o.Metric(name).Total.OrNil()
+	}
+	return c
+}
+
+func countedOf(o *merge.Object) counted {
+	c := counted{Totals: map[string]*uint64{}, Quality: []quality{}, Statistics: map[string]*statistics{}, Capacity: o.Capacity,
+		XmitPacketSize: ifKnown(o.PacketSize(counter.XmitBytes, counter.XmitPackets)),
+		RcvPacketSize:  ifKnown(o.PacketSize(counter.RcvBytes, counter.RcvPackets))}
+	for _, m := range o.Metrics {
+		c.Totals[m.Name] = m.Total.OrNil()
+		for _, kind := range m.Total.Marks.Kinds() {
+			c.Quality = append(c.Quality, quality{m.Name, kind})
+		}
+		if s := m.Stats; s != nil {
+			out := &statistics{Mean: s.Mean, Deviation: s.Deviation, Median: s.Median, P95: s.P95, P99: s.P99,
+				Peak: s.Peak, PeakTime: s.PeakAt.Time(), Steps: s.Steps}
+			if m.Name == counter.XmitBytes || m.Name == counter.RcvBytes {
+				out.MeanShare, out.PeakShare = ifKnown(o.Share(s.Mean)), ifKnown(o.Share(s.Peak))
+			}
+			c.Statistics[m.Name] = out
+		}
+	}
+	return c
+}
+
+func balanceOf(b *merge.Balance) *balance {
+	if b == nil {
+		return nil
+	}
+	return &balance{b.GreatestOverMean, b.LeastOverMean, b.Variation, b.Greatest, b.Least, b.Marks.Kinds()}
+}
+
+func ifKnown(v float64, known bool) *float64 {
+	if !known {
+		return nil
+	}
+	return &v
+}

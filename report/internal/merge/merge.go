@@ -1,0 +1,176 @@
+package merge
+
+import (
+	"context"
+	"maps"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+)
+
+// Window chooses a stretch of a result of which only the job, the hosts' spans
+// and the whole recording's Start and End are known yet.
+type Window func(*Result) (from, to series.Micros, err error)
+
+// Options steer a merge. The zero value reads the whole session and writes nothing.
+type Options struct {
+	Refresh session.Refresh
+	Window  Window
+	// Now decides whether a silent host is still running.
+	Now time.Time
+	// Progress, if set, is called after each host.
+	Progress func(done, total int)
+}
+
+// Session merges a session. The result does not depend on the number of
+// processors, and is the same every time for a finished session.
+func Session(ctx context.Context, s *session.Session, o Options) (*Result, error) {
+	r := &Result{Manifest: s.Manifest, Sum: Object{Object: record.Object{Kind: record.KindSum}}}
+	var err error
+	if r.Job, err = s.Job(); err != nil {
+		r.Notes = append(r.Notes, record.Note{Code: "damaged", Text: err.Error()})
+	}
+	stored, err := Hosts(ctx, s, r.Job.Nodes, o.Now)
+	if err != nil {
+		return nil, err
+	}
+	for _, h := range stored {
+		r.Hosts = append(r.Hosts, describe(h))
+	}
+	align(r.Hosts)
+	if err := r.span(o.Window); err != nil {
+		return nil, err
+	}
+	f := fold{Result: r, signals: map[signalKey]*Signal{}, targets: map[record.Object]*Object{}}
+	err = inOrder(ctx, len(stored),
+		func(i int) *hostMerge { return mergeHost(r, r.Hosts[i], stored[i], o.Refresh) },
+		func(i int, m *hostMerge) {
+			f.add(i, m)
+			if stored[i] = nil; o.Progress != nil {
+				o.Progress(i+1, len(stored))
+			}
+		})
+	f.finish()
+	return r, err
+}
+
+// Hosts looks at the hosts that have joined a session and at those expected.
+func Hosts(ctx context.Context, s *session.Session, expected []string, now time.Time) ([]*session.Host, error) {
+	names, err := s.HostNames()
+	if err != nil {
+		return nil, err
+	}
+	names = append(names, expected...)
+	slices.SortFunc(names, record.CompareNames)
+	names = slices.Compact(names)
+	hosts := make([]*session.Host, len(names))
+	return hosts, inOrder(ctx, len(names),
+		func(i int) *session.Host { return s.Host(names[i], now) },
+		func(i int, h *session.Host) { hosts[i] = h })
+}
+
+// inOrder does n pieces of work on all processors, and takes the results in
+// order, with few of them waiting.
+func inOrder[T any](ctx context.Context, n int, work func(int) T, take func(int, T)) error {
+	pending := make(chan chan T, runtime.GOMAXPROCS(0))
+	go func() {
+		defer close(pending)
+		for i := 0; i < n && ctx.Err() == nil; i++ {
+			result := make(chan T, 1)
+			pending <- result
+			go func() { result <- work(i) }()
+		}
+	}()
+	i := 0
+	for result := range pending {
+		take(i, <-result)
+		i++
+	}
+	return ctx.Err()
+}
+
+// fold gathers the hosts into the result.
+type fold struct {
+	*Result
+	signals map[signalKey]*Signal
+	targets map[record.Object]*Object
+	// unseen is Gap if a host's data is missing in part or in whole.
+	unseen series.Marks
+}
+
+func (f *fold) add(i int, m *hostMerge) {
+	if m.State == session.Interrupted || m.State == session.Missing {
+		f.unseen = series.Gap
+	}
+	if f.NotStored == nil {
+		f.NotStored = m.notStored
+	}
+	for _, key := range signalKeys() {
+		if b := m.signals[key]; b != nil {
+			if f.signals[key] == nil {
+				f.signals[key] = newSignal(key, f.Grid)
+			}
+			f.signals[key].add(i, b)
+		}
+	}
+	for _, target := range m.targets {
+		if f.targets[target.Object] == nil {
+			f.targets[target.Object] = &Object{Object: target.Object}
+		}
+		f.targets[target.Object].include(&target)
+	}
+}
+
+func (f *fold) finish() {
+	var scratch []float64
+	for _, key := range signalKeys() {
+		if s := f.signals[key]; s != nil {
+			s.Total, s.Stats = s.Sum.Total(), statistics(s.Sum, &scratch)
+			s.Total.Marks |= f.unseen
+			f.Signals = append(f.Signals, s)
+		}
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(f.targets), record.Object.Compare) {
+		f.Targets = append(f.Targets, *f.targets[id])
+	}
+	var capacity capacitySum
+	for _, h := range f.Hosts {
+		f.Sum.include(&h.Sum)
+		capacity.add(&h.Sum)
+	}
+	f.Sum.Capacity = capacity.total()
+	for i := range f.Sum.Metrics {
+		m := &f.Sum.Metrics[i]
+		m.Total.Marks |= f.unseen
+		if s := f.Signal(record.KindPort, m.Name); s != nil {
+			m.Stats = s.Stats
+		}
+	}
+	f.balance()
+}
+
+// balance compares the hosts that were seen for the whole time, and their rails.
+func (f *fold) balance() {
+	var hosts, rails scales
+	loads := map[record.Object]series.Amount{}
+	for _, h := range f.Hosts {
+		if h.State != session.Complete {
+			continue
+		}
+		hosts.add(h.Name, h.Sum.Traffic())
+		for _, port := range h.Ports() {
+			if load := loads[port.Object]; port.Capacity > 0 || port.Traffic().Value > 0 {
+				load.Merge(port.Traffic())
+				loads[port.Object] = load
+			}
+		}
+	}
+	for _, rail := range slices.SortedFunc(maps.Keys(loads), record.Object.Compare) {
+		rails.add(rail.String(), loads[rail])
+	}
+	f.HostBalance, f.RailBalance = hosts.balance(), rails.balance()
+}

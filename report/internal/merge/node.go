@@ -1,0 +1,60 @@
+package merge
+
+import (
+	"github.com/ibprof/ibprof/internal/counter"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+)
+
+// Load is how busy one or more hosts were.
+type Load struct {
+	Busy, IOWait, Idle series.Amount // CPU ticks
+	// Memory is the most that one host had in use.
+	Memory series.Amount
+}
+
+// LoadOf adds up hosts' CPU time.
+func LoadOf(hosts ...*Host) Load {
+	var l Load
+	for _, h := range hosts {
+		for _, node := range h.Of(record.KindNode) {
+			l.Busy.Merge(node.Metric(counter.CPUBusy).Total)
+			l.IOWait.Merge(node.Metric(counter.CPUIOWait).Total)
+			l.Idle.Merge(node.Metric(counter.CPUIdle).Total)
+			if used := node.Metric(counter.MemUsed).Total; used.Value > l.Memory.Value {
+				l.Memory = used
+			}
+		}
+	}
+	return l
+}
+
+// Share is a part of all CPU time, if any has passed.
+func (l Load) Share(part series.Amount) (float64, bool) {
+	all := l.Busy.Value + l.IOWait.Value + l.Idle.Value
+	if all == 0 {
+		return 0, false
+	}
+	return float64(part.Value) / float64(all), true
+}
+
+// Overhead is what recording cost over all hosts.
+type Overhead struct {
+	// Cost has the sums, but the greatest peak of memory.
+	record.Cost
+	Samples int
+	// Time is the sum of the hosts' recording times.
+	Time series.Micros
+}
+
+// Overhead adds up the hosts' costs.
+func (r *Result) Overhead() Overhead {
+	var o Overhead
+	for _, h := range r.Hosts {
+		o.CPU, o.ShipCPU, o.Reads = o.CPU+h.Cost.CPU, o.ShipCPU+h.Cost.ShipCPU, o.Reads+h.Cost.Reads
+		o.LateSamples, o.DroppedSamples = o.LateSamples+h.Cost.LateSamples, o.DroppedSamples+h.Cost.DroppedSamples
+		o.PeakRSSBytes = max(o.PeakRSSBytes, h.Cost.PeakRSSBytes)
+		o.Samples, o.Time = o.Samples+h.Samples, o.Time+h.End-h.Start
+	}
+	return o
+}

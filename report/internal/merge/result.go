@@ -1,0 +1,153 @@
+// Package merge joins a session's hosts by time into one result: totals,
+// statistics and series across hosts. It holds one host's samples at a time for
+// each worker, so its memory does not grow with hosts × samples.
+package merge
+
+import (
+	"slices"
+
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+)
+
+// Result is a merged session, or a window of one.
+type Result struct {
+	Manifest   session.Manifest
+	Job        session.Job
+	Start, End series.Micros
+	// Windowed says that Start and End are narrower than the recording.
+	Windowed bool
+	// Grid is the steps of the series. They are as long as the sampling interval
+	// unless the session is very long.
+	Grid  series.Grid
+	Hosts []*Host
+	// Sum is all RDMA ports of all hosts.
+	Sum Object
+	// Signals are the series across hosts of which anything was recorded.
+	Signals []*Signal
+	// Targets are the Lustre targets, each summed over all hosts.
+	Targets []Object
+	// HostBalance compares hosts, and RailBalance ports of the same name.
+	HostBalance, RailBalance *Balance
+	Notes                    []record.Note
+	// NotStored is the first failure to store a host aggregate.
+	NotStored error
+}
+
+// Signal finds the series of a kind's metric, or returns nil.
+func (r *Result) Signal(kind record.Kind, metric string) *Signal {
+	for _, s := range r.Signals {
+		if s.Kind == kind && s.Name == metric {
+			return s
+		}
+	}
+	return nil
+}
+
+// Host is one host's part of a result. Its times are on the session's axis.
+type Host struct {
+	Name       string
+	State      session.State
+	Reason     string
+	Start, End series.Micros
+	Interval   series.Micros
+	Samples    int
+	// Objects are its ports, its CPU and memory, its interfaces and its mounts.
+	Objects []Object
+	// Sum is all its ports, and RailBalance compares them.
+	Sum         Object
+	RailBalance *Balance
+	Cost        record.Cost
+	Notes       []record.Note
+	Spans       []record.Span
+	ClockSteps  []record.ClockStep
+	// Origin is the moment from which elapsed times count.
+	Origin series.Micros
+}
+
+// Of lists the host's objects of the given kinds.
+func (h *Host) Of(kinds ...record.Kind) []*Object {
+	var found []*Object
+	for i := range h.Objects {
+		if slices.Contains(kinds, h.Objects[i].Kind) {
+			found = append(found, &h.Objects[i])
+		}
+	}
+	return found
+}
+
+// Ports lists the host's ports, without the counters of whole devices.
+func (h *Host) Ports() []*Object {
+	return slices.DeleteFunc(h.Of(record.KindPort), func(o *Object) bool { return o.Port == 0 })
+}
+
+// Object is what one thing counted.
+type Object struct {
+	record.Object
+	// History is a port's facts at the start and after each change.
+	History []record.Port
+	// Capacity is the mean bytes a second that its links could carry one way;
+	// zero if unknown.
+	Capacity float64
+	Metrics  []Metric
+}
+
+// Metric finds a metric by name. One that was not recorded is unknown.
+func (o *Object) Metric(name string) Metric {
+	for _, m := range o.Metrics {
+		if m.Name == name {
+			return m
+		}
+	}
+	return Metric{Name: name}
+}
+
+// Facts is the last that was known of a port while it had a link, with the
+// state in which it ended.
+func (o *Object) Facts() record.Port {
+	var facts record.Port
+	for _, p := range o.History {
+		if p.DataBitsPerSecond == 0 {
+			p.Lanes, p.Speed, p.DataBitsPerSecond = facts.Lanes, facts.Speed, facts.DataBitsPerSecond
+		}
+		facts = p
+	}
+	return facts
+}
+
+// Metric is one counter's total, or a level's peak.
+type Metric struct {
+	Name  string
+	Total series.Amount
+	// From and To bound the time in which it rose.
+	From, To series.Micros
+	// Stats describe its rate. Only counters read at every interval have them.
+	Stats *Stats
+}
+
+func (o *Object) metric(name string) *Metric {
+	i := slices.IndexFunc(o.Metrics, func(m Metric) bool { return m.Name == name })
+	if i < 0 {
+		i, o.Metrics = len(o.Metrics), append(o.Metrics, Metric{Name: name})
+	}
+	return &o.Metrics[i]
+}
+
+// rose widens the time in which the metric rose.
+func (m *Metric) rose(from, to series.Micros) {
+	if m.To == 0 || from < m.From {
+		m.From = from
+	}
+	m.To = max(m.To, to)
+}
+
+// include adds another object's totals.
+func (o *Object) include(other *Object) {
+	for _, m := range other.Metrics {
+		sum := o.metric(m.Name)
+		if sum.Total.Merge(m.Total); m.To != 0 {
+			sum.rose(m.From, m.To)
+		}
+	}
+}

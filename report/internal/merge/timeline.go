@@ -1,0 +1,108 @@
+package merge
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+	"github.com/ibprof/ibprof/internal/units"
+)
+
+// maxSteps bounds a session's series, and with that the memory of a merge:
+// twelve hours at one second. A longer session gets longer steps.
+const maxSteps = 43200
+
+// describe gathers what a host's parts say of it, apart from its counters.
+func describe(stored *session.Host) *Host {
+	h := &Host{Name: stored.Name, State: stored.State, Reason: stored.Reason, Sum: Object{Object: record.Object{Kind: record.KindSum}}}
+	for _, part := range stored.Parts {
+		h.Origin, h.Interval, h.Cost = part.Origin, part.Interval, part.Cost
+		h.Start, h.End = part.Origin, part.Origin+part.Last.Elapsed
+		h.Samples += part.Samples
+		h.Notes, h.ClockSteps = append(h.Notes, part.Notes...), append(h.ClockSteps, part.ClockSteps...)
+		for _, span := range part.Spans {
+			if span.Open {
+				span.To = max(span.From, part.Last.Elapsed)
+			}
+			h.Spans = record.UpdateSpans(h.Spans, span)
+		}
+	}
+	return h
+}
+
+// align places the hosts whose wall clock stepped. A host's time runs on from
+// its baseline, whatever its clock does; but the clock may have been wrong until
+// the step put it right. Of the two readings, the one that agrees better with
+// the steady hosts is taken.
+func align(hosts []*Host) {
+	var starts, ends []series.Micros
+	for _, h := range hosts {
+		if h.Samples > 0 && len(h.ClockSteps) == 0 {
+			starts, ends = append(starts, h.Start), append(ends, h.End)
+		}
+	}
+	slices.Sort(starts)
+	slices.Sort(ends)
+	distance := func(h *Host, shift series.Micros) series.Micros {
+		early, late := h.Start+shift-starts[len(starts)/2], h.End+shift-ends[len(ends)/2]
+		return max(early, -early) + max(late, -late)
+	}
+	for _, h := range hosts {
+		if len(h.ClockSteps) == 0 {
+			continue
+		}
+		var shift series.Micros
+		for _, step := range h.ClockSteps {
+			shift += step.By
+		}
+		reading := "first"
+		if len(starts) > 0 && distance(h, shift) < distance(h, 0) {
+			h.Origin, h.Start, h.End, reading = h.Origin+shift, h.Start+shift, h.End+shift, "last"
+		}
+		h.Notes = append(h.Notes, record.Note{Code: "clock-step", Text: fmt.Sprintf(
+			"The clock stepped by %s. Totals and rates are unaffected; times go by its %s setting.", signed(h.ClockSteps[0].By), reading)})
+	}
+}
+
+func signed(d series.Micros) string {
+	if d < 0 {
+		return "-" + units.Duration(-d.Duration())
+	}
+	return "+" + units.Duration(d.Duration())
+}
+
+// span sets the result's time and grid: all that was recorded, or the whole
+// intervals that a window touches.
+func (r *Result) span(window Window) error {
+	var interval series.Micros
+	for _, h := range r.Hosts {
+		if h.Samples == 0 {
+			continue
+		}
+		if interval == 0 || h.Start < r.Start {
+			r.Start = h.Start
+		}
+		r.End, interval = max(r.End, h.End), max(interval, h.Interval)
+	}
+	if interval == 0 {
+		r.Start = series.At(r.Manifest.Created)
+		r.End, interval = r.Start, series.Second
+	}
+	if window != nil {
+		from, to, err := window(r)
+		if err != nil {
+			return err
+		}
+		if from > r.End || to < r.Start || to < from {
+			return fmt.Errorf("the window is outside the recording, which runs from %s to %s", stamp(r.Start), stamp(r.End))
+		}
+		from, to = max(r.Start, from.Floor(interval)), min(r.End, (to+interval-1).Floor(interval))
+		r.Start, r.End, r.Windowed = from, to, from > r.Start || to < r.End
+	}
+	r.Grid = series.Cover(r.Start, r.End, interval*(1+(r.End-r.Start)/interval/maxSteps))
+	return nil
+}
+
+func stamp(t series.Micros) string { return t.Time().Format("2006-01-02T15:04:05Z") }

@@ -1,0 +1,66 @@
+// Package report merges a session's hosts and explains the result. It needs
+// only the session folder.
+package report
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/report/internal/jsonreport"
+	"github.com/ibprof/ibprof/report/internal/merge"
+	"github.com/ibprof/ibprof/report/internal/summary"
+)
+
+// Format is a form of the report.
+type Format string
+
+// The formats.
+const (
+	Text     Format = "text"
+	JSON     Format = "json"
+	Markdown Format = "markdown"
+)
+
+// Options steer a merge. The zero value takes the whole session and writes nothing.
+type Options struct {
+	// Refresh says whether host aggregates are stored.
+	Refresh session.Refresh
+	Window  Window
+	// Progress, if set, is called after each host.
+	Progress func(done, total int)
+}
+
+// Report is a merged session.
+type Report struct {
+	session *session.Session
+	result  *merge.Result
+}
+
+// Merge merges a session, running, interrupted or complete. The session must
+// stay open while the report is used.
+func Merge(ctx context.Context, s *session.Session, o Options) (*Report, error) {
+	result, err := merge.Session(ctx, s, merge.Options{Refresh: o.Refresh, Window: o.Window.choose, Now: time.Now(), Progress: o.Progress})
+	if err != nil {
+		return nil, err
+	}
+	return &Report{s, result}, nil
+}
+
+// Write writes the report in a format.
+func (r *Report) Write(w io.Writer, format Format) error {
+	var err error
+	switch format {
+	case Text:
+		_, err = io.WriteString(w, summary.Page(r.result).Text())
+	case Markdown:
+		_, err = io.WriteString(w, summary.Page(r.result).Markdown())
+	case JSON:
+		err = jsonreport.Write(w, r.result)
+	default:
+		err = fmt.Errorf("there is no report format %q", format)
+	}
+	return err
+}

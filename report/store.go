@@ -1,0 +1,67 @@
+package report
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/atomicfile"
+	"github.com/ibprof/ibprof/internal/counter"
+)
+
+// Store writes the session aggregate, the totals, the reports and the summary
+// into the session. A finished session gives the same bytes every time.
+func (r *Report) Store() error {
+	if r.result.Windowed {
+		return errors.New("a window of a session cannot be stored")
+	}
+	s := r.session
+	report := func(format Format) func(io.Writer) error {
+		return func(w io.Writer) error { return r.Write(w, format) }
+	}
+	for _, file := range []struct {
+		name string
+		fill func(io.Writer) error
+	}{
+		{s.TableFile(session.SessionTable), func(w io.Writer) error { return r.result.WriteSteps(w, s.TableFormat) }},
+		{s.TableFile(session.TotalsTable), func(w io.Writer) error { return r.result.WriteTotals(w, s.TableFormat) }},
+		{session.TextReport, report(Text)},
+		{session.JSONReport, report(JSON)},
+	} {
+		if err := s.WriteFile(file.name, atomicfile.Options{}, file.fill); err != nil {
+			return err
+		}
+	}
+	// The summary comes last: it says that the rest is there.
+	return errors.Join(s.WriteJSON(session.SummaryFile, atomicfile.Options{}, r.Summary()), r.result.NotStored)
+}
+
+// Summary is the little that lists of sessions show.
+func (r *Report) Summary() session.Summary {
+	result := r.result
+	out := session.Summary{FormatVersion: session.FormatVersion, ID: result.Manifest.ID, JobID: result.Job.ID, Name: result.Job.Name,
+		User: result.Job.User, Start: result.Start.Time(), End: result.End.Time(), State: session.Complete, ExitCode: result.Job.ExitCode,
+		XmitBytes: result.Sum.Metric(counter.XmitBytes).Total.OrNil(), RcvBytes: result.Sum.Metric(counter.RcvBytes).Total.OrNil(),
+		Quality: result.Sum.Traffic().Marks.Kinds(), Simulated: result.Manifest.Simulated}
+	for _, h := range result.Hosts {
+		out.Nodes = append(out.Nodes, h.Name)
+		if h.State == session.Running {
+			out.State = session.Running
+		} else if h.State != session.Complete && out.State == session.Complete {
+			out.State = session.Interrupted
+		}
+	}
+	return out
+}
+
+// Reduce replaces all of the session by one file with the text and JSON reports.
+func (r *Report) Reduce() error {
+	var text, data bytes.Buffer
+	if err := errors.Join(r.Write(&text, Text), r.Write(&data, JSON)); err != nil {
+		return err
+	}
+	summary := r.Summary()
+	summary.Brief = &session.Brief{Text: text.String(), JSON: data.Bytes()}
+	return r.session.Reduce(summary)
+}

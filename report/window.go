@@ -1,0 +1,92 @@
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+	"github.com/ibprof/ibprof/report/internal/merge"
+)
+
+// Window narrows a report to a part of the recording. The zero value is all of it.
+type Window struct {
+	// Step is the id of a job step.
+	Step string
+	// Command counts, from 1, the commands that "ibprof run" marked in the job.
+	Command int
+	// From and To are times in RFC 3339, or lengths of time such as "90s" from
+	// the start of the recording, step or command; negative ones count from its end.
+	From, To string
+}
+
+func (w Window) choose(r *merge.Result) (from, to series.Micros, err error) {
+	start, end := r.Start, r.End
+	if w.Step != "" {
+		start, end, err = stepWindow(r, w.Step)
+	} else if w.Command != 0 {
+		start, end, err = commandWindow(r, w.Command)
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	if from, err = moment(w.From, start, start, end); err != nil {
+		return 0, 0, err
+	}
+	to, err = moment(w.To, end, start, end)
+	return from, to, err
+}
+
+func moment(text string, otherwise, start, end series.Micros) (series.Micros, error) {
+	if text == "" {
+		return otherwise, nil
+	}
+	if t, err := time.Parse(time.RFC3339, text); err == nil {
+		return series.At(t), nil
+	}
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		return 0, fmt.Errorf("%q is neither a length of time like 90s nor a time like 2026-01-02T15:04:05Z", text)
+	}
+	if d < 0 {
+		return end + series.Of(d), nil
+	}
+	return start + series.Of(d), nil
+}
+
+func stepWindow(r *merge.Result, id string) (from, to series.Micros, err error) {
+	var ids []string
+	for _, step := range r.Job.Steps {
+		if step.ID == id || r.Job.ID+"."+step.ID == id {
+			if to = r.End; !step.End.IsZero() {
+				to = series.At(step.End) + series.Second // the scheduler drops fractions
+			}
+			return series.At(step.Start), to, nil
+		}
+		ids = append(ids, step.ID)
+	}
+	if len(ids) == 0 {
+		return 0, 0, fmt.Errorf("there is no step %s: the session knows no steps", id)
+	}
+	return 0, 0, fmt.Errorf("there is no step %s; the session knows %s", id, strings.Join(ids, ", "))
+}
+
+func commandWindow(r *merge.Result, number int) (from, to series.Micros, err error) {
+	n := 0
+	for _, h := range r.Hosts {
+		for _, span := range h.Spans {
+			if span.Kind != record.SpanCommand {
+				continue
+			}
+			if n++; n == number {
+				return h.Origin + span.From, h.Origin + span.To, nil
+			}
+		}
+	}
+	return 0, 0, fmt.Errorf("there is no command %d: the session has %d", number, n)
+}
