@@ -52,7 +52,7 @@ func TestPBSHookEvent(t *testing.T) {
 	}}, e)
 	same(t, "run", "123_7.2", e.Job.RunName())
 
-	e, err = sched.PBSEvent([]string{"begin", "id=5", "leader=1", "exec_host=a/0-3,8+b/1*4+a/9", "exec_vnode=(v1)"}, nil, "blade")
+	e, err = sched.PBSEvent([]string{"begin", "id=5", "leader=1", "exec_host=a/0-3,8+b.site:15002/1*4+a/9", "exec_vnode=(v1)"}, nil, "blade")
 	must(t, err)
 	same(t, "exec_host wins", "[a b] a pbs", fmt.Sprint(e.Job.Nodes, " ", e.Job.Node, " ", e.Job.Cluster))
 

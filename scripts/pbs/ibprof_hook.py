@@ -42,7 +42,8 @@ def arguments(event):
     job = event.job
     facts = {
         "node": pbs.get_local_nodename,
-        "leader": lambda: 1 if job.in_ms_mom() else 0,
+        # OpenPBS answers with text here, where its manual promises a truth value.
+        "leader": lambda: int(str(job.in_ms_mom()) == "True"),
         "ngpus": lambda: job.Resource_List["ngpus"],
         # Hooks get exec_host2 where they get no exec_host.
         "exec_host": lambda: job.exec_host or job.exec_host2,

@@ -13,23 +13,11 @@ with open(os.environ["EVENT"], "rb") as _file:
 _facts = dict(word.split("=", 1) for word in _words[4:])
 
 
-class _Bool(object):
-    """PBS's own truth value, which int() does not accept."""
-
-    def __init__(self, value):
-        self.value = value
-
-    def __bool__(self):
-        return self.value
-
-    __nonzero__ = __bool__
-
-
 class _Job(object):
     id = _words[1]
 
     def in_ms_mom(self):
-        return _Bool(_facts["ms"] == "True")
+        return _facts["ms"]  # as text, like OpenPBS
 
     def __getattr__(self, name):
         value = _facts[{"Job_Name": "name", "Exit_status": "exit"}.get(name, name)]

@@ -42,10 +42,11 @@ func Output(ctx context.Context, env, args []string) ([]byte, error) {
 	// Sites wrap these programs in scripts, so the whole group is killed.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	done := make(chan error, 1)
-	go func() { done <- cmd.Run() }()
+	var err error
+	done := make(chan struct{})
+	go func() { err = cmd.Run(); close(done) }()
 	select {
-	case err := <-done:
+	case <-done:
 		if ctx.Err() != nil {
 			break
 		}
