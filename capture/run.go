@@ -8,10 +8,12 @@ import (
 	"github.com/ibprof/ibprof/internal/series"
 )
 
-// Control is an instruction to a running recorder. One field is set.
+// Control is an instruction to a running recorder: Stop or Mark.
 type Control struct {
 	Stop *record.End
-	Mark *record.Span
+	// Discard, with Stop, leaves nothing in the spool if shipping fails.
+	Discard bool
+	Mark    *record.Span
 }
 
 // Progress is told how a running recorder fares. The calls must not block.
@@ -50,7 +52,11 @@ func (r *Recorder) Run(controls <-chan Control, ship Shipper, progress Progress,
 				r.Mark(*c.Mark)
 			} else if c.Stop != nil {
 				progress.Stopped(r.Stop(*c.Stop))
-				return l.finish(patience)
+				receipt := l.finish(patience)
+				if c.Discard {
+					r.store.release(true)
+				}
+				return receipt
 			}
 		}
 	}

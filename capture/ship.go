@@ -12,6 +12,7 @@ import (
 	"github.com/ibprof/ibprof/capture/internal/spool"
 	"github.com/ibprof/ibprof/capture/session"
 	"github.com/ibprof/ibprof/internal/series"
+	"github.com/ibprof/ibprof/internal/trust"
 )
 
 // Order asks for one shipment from a recording's folder in the spool.
@@ -122,8 +123,9 @@ func recoverOne(dir string, ship Shipper) {
 	if alive, _ := spool.Alive(dir); alive {
 		return
 	}
-	info, err := os.Stat(dir)
-	if err != nil {
+	// A plan names where to write and as whom, so only our own are followed.
+	info, err := os.Lstat(dir)
+	if err != nil || !trust.Owned(info) {
 		return
 	}
 	var plan Plan

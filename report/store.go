@@ -44,6 +44,9 @@ func (r *Report) Summary() session.Summary {
 		User: result.Job.User, Start: result.Start.Time(), End: result.End.Time(), State: session.Complete, ExitCode: result.Job.ExitCode,
 		XmitBytes: result.Sum.Metric(counter.XmitBytes).Total.OrNil(), RcvBytes: result.Sum.Metric(counter.RcvBytes).Total.OrNil(),
 		Quality: result.Sum.Traffic().Marks.Kinds(), Simulated: result.Manifest.Simulated}
+	if job := result.Job; job.ArrayTask != "" {
+		out.ArrayID = job.ArrayJob + "_" + job.ArrayTask
+	}
 	for _, h := range result.Hosts {
 		out.Nodes = append(out.Nodes, h.Name)
 		if h.State == session.Running {

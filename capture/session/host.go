@@ -112,6 +112,21 @@ func (s *Session) Finished(name string) bool {
 	return s.ReadJSON(path.Join(hostDir(name), hostFile), &st) == nil && st.ended()
 }
 
+// Glance gives a host's state and the last time that anything is known of it,
+// without reading its journals.
+func (s *Session) Glance(name string, now time.Time) (State, time.Time) {
+	var st status
+	if s.ReadJSON(path.Join(hostDir(name), hostFile), &st) != nil {
+		return Interrupted, time.Time{}
+	}
+	state, _ := judge(&st, now)
+	if st.ended() {
+		last := st.Parts[len(st.Parts)-1]
+		return state, (last.Origin + last.Last.Elapsed).Time()
+	}
+	return state, st.Shipped
+}
+
 func (st *status) ended() bool { return len(st.Parts) > 0 && st.Parts[len(st.Parts)-1].End != nil }
 
 // Host looks at one host. Damage to its files is no error, since the other
@@ -121,7 +136,7 @@ func (s *Session) Host(name string, now time.Time) *Host {
 	var st status
 	err := s.ReadJSON(path.Join(hostDir(name), hostFile), &st)
 	if _, dirErr := s.root.Stat(hostDir(name)); errors.Is(dirErr, fs.ErrNotExist) {
-		h.State, h.Reason = Missing, "it never joined the session"
+		h.State, h.Reason = Missing, "it never joined the session (was it recording, and does it share this folder?)"
 		return h
 	}
 	for _, part := range st.Parts {

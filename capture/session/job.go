@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ibprof/ibprof/internal/atomicfile"
+	"github.com/ibprof/ibprof/internal/record"
 )
 
 // Job is what is known of the job or command that a session records. Whatever
@@ -29,6 +30,13 @@ type Job struct {
 	Command []string `json:"command,omitempty"`
 	// Transport holds NAME=value for the variables that steer communication.
 	Transport []string `json:"transport_variables,omitempty"`
+	// Hooks says that the scheduler's hooks recorded the job, so that each host
+	// knows by itself which jobs shared it.
+	Hooks bool `json:"hooks,omitempty"`
+	// Over says that the job has ended and its hosts have had time to finish.
+	Over bool `json:"over,omitempty"`
+	// Notes say what the leader could not find out.
+	Notes []record.Note `json:"notes,omitempty"`
 	// ExitCode is as a shell gives it: 128+n for signal n.
 	ExitCode *int   `json:"exit_code,omitempty"`
 	Steps    []Step `json:"steps,omitempty"`
@@ -42,6 +50,8 @@ type Step struct {
 	Name  string    `json:"name,omitempty"`
 	Start time.Time `json:"start"`
 	End   time.Time `json:"end,omitzero"`
+	// EndIsBound says that the step was only seen to be gone by End.
+	EndIsBound bool `json:"end_is_upper_bound,omitempty"`
 }
 
 // OtherJob is a job that ran at the same time. Where identities are private it
@@ -51,7 +61,9 @@ type OtherJob struct {
 	User  string    `json:"user,omitempty"`
 	Nodes []string  `json:"nodes"`
 	Start time.Time `json:"start"`
-	End   time.Time `json:"end,omitzero"`
+	// End is when it ended, or if Running, when it was last seen to run.
+	End     time.Time `json:"end"`
+	Running bool      `json:"running,omitempty"`
 }
 
 // Job is the latest that is known of the job. With an error, it is what the
@@ -64,6 +76,16 @@ func (s *Session) Job() (Job, error) {
 		return s.Manifest.Job, err
 	}
 	return job, nil
+}
+
+// ClaimJob stores the job if no process has yet, and reports whether this one
+// did, and so is the leader.
+func (s *Session) ClaimJob(job Job) (bool, error) {
+	err := s.WriteJSON(jobFile, atomicfile.Options{Keep: true}, job)
+	if errors.Is(err, fs.ErrExist) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // SetJob stores what has become known of the job. Only the leader calls it.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
+	"strings"
 
 	"github.com/ibprof/ibprof/internal/atomicfile"
 	"github.com/ibprof/ibprof/internal/trust"
@@ -28,7 +28,7 @@ func Join(dir string, m Manifest, access *Access) (*Session, error) {
 	}
 	s, err := open(root)
 	if errors.Is(err, ErrNotSession) {
-		return nil, fmt.Errorf("%s holds another program's %s, and %w", dir, manifestFile, ErrTaken)
+		return nil, fmt.Errorf("%s holds another program's %s, and %w", dir, ManifestFile, ErrTaken)
 	} else if err == nil && s.Run != m.Run {
 		s.Close()
 		return nil, fmt.Errorf("%s holds another run's session, and %w", dir, ErrTaken)
@@ -51,13 +51,13 @@ func create(s *Session, m Manifest, access *Access) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.root.Lstat(manifestFile); err == nil {
+	if _, err := s.root.Lstat(ManifestFile); err == nil {
 		return nil
 	}
 	// The folder may hold other things, such as the job's log, but none of the
 	// names that a session would replace.
 	for _, entry := range entries {
-		if slices.Contains(ownNames(m), entry.Name()) {
+		if name := entry.Name(); Owns(name) && !s.begun(name) {
 			return fmt.Errorf("%s holds %s but no session, and %w", s.Dir(), entry.Name(), ErrTaken)
 		}
 	}
@@ -67,24 +67,15 @@ func create(s *Session, m Manifest, access *Access) error {
 		}
 	}
 	m.FormatVersion = FormatVersion
-	if err := s.WriteJSON(manifestFile, atomicfile.Options{Keep: true, Sync: true}, m); !errors.Is(err, fs.ErrExist) {
+	if err := s.WriteJSON(ManifestFile, atomicfile.Options{Keep: true, Sync: true}, m); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
 }
 
-// The files that merging leaves in a session. The two tables are named without
-// their extension.
-const (
-	SessionTable = "session"
-	TotalsTable  = "totals"
-	SummaryFile  = "summary.json"
-	TextReport   = "report.txt"
-	JSONReport   = "report.json"
-	HTMLReport   = "report.html"
-)
-
-func ownNames(m Manifest) []string {
-	s := Session{Manifest: m}
-	return []string{jobFile, SummaryFile, TextReport, JSONReport, HTMLReport, s.TableFile(SessionTable), s.TableFile(TotalsTable)}
+// begun reports whether a name comes from another host that is creating the
+// session at this moment, or has just done so.
+func (s *Session) begun(name string) bool {
+	_, err := s.root.Lstat(ManifestFile)
+	return err == nil || strings.HasPrefix(name, atomicfile.TempPrefix)
 }

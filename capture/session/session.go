@@ -21,16 +21,11 @@ import (
 // FormatVersion is the version of the format that this package writes.
 const FormatVersion = 1
 
-const (
-	manifestFile = "manifest.json"
-	jobFile      = "job.json"
-	hostsDir     = "hosts"
-	// maxJSONBytes bounds any of a session's JSON files.
-	maxJSONBytes = 256 << 20
-)
+// maxJSONBytes bounds any of a session's JSON files.
+const maxJSONBytes = 256 << 20
 
 // ErrNotSession is returned for a folder without a manifest.
-var ErrNotSession = errors.New("not an ibprof session: it has no " + manifestFile)
+var ErrNotSession = errors.New("not an ibprof session: it has no " + ManifestFile)
 
 // Manifest is written once, by whichever host comes first.
 type Manifest struct {
@@ -71,7 +66,7 @@ func open(root *os.Root) (*Session, error) {
 
 func (s *Session) readManifest() error {
 	// A newer manifest may not fit the struct, so its version is judged first.
-	err := s.ReadJSON(manifestFile, &s.Manifest)
+	err := s.ReadJSON(ManifestFile, &s.Manifest)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%s is %w", s.Dir(), ErrNotSession)

@@ -13,14 +13,16 @@ import (
 
 // Summary is the small file from which a session is listed.
 type Summary struct {
-	FormatVersion int       `json:"format_version"`
-	ID            string    `json:"id"`
-	JobID         string    `json:"job_id,omitempty"`
-	Name          string    `json:"job_name,omitempty"`
-	User          string    `json:"user,omitempty"`
-	Nodes         []string  `json:"nodes"`
-	Start         time.Time `json:"start"`
-	End           time.Time `json:"end"`
+	FormatVersion int    `json:"format_version"`
+	ID            string `json:"id"`
+	JobID         string `json:"job_id,omitempty"`
+	// ArrayID is an array task as Slurm shows it: "36_2".
+	ArrayID string    `json:"array_id,omitempty"`
+	Name    string    `json:"job_name,omitempty"`
+	User    string    `json:"user,omitempty"`
+	Nodes   []string  `json:"nodes"`
+	Start   time.Time `json:"start"`
+	End     time.Time `json:"end"`
 	// State is Running if any host is, else Interrupted unless all are Complete.
 	State     State   `json:"state"`
 	ExitCode  *int    `json:"exit_code"`
@@ -35,8 +37,8 @@ type Summary struct {
 
 // Brief is the reports of a job too short to keep the data of.
 type Brief struct {
-	Text string          `json:"text"`
-	JSON json.RawMessage `json:"json"`
+	Text string          `json:"text,omitempty"`
+	JSON json.RawMessage `json:"json,omitempty"`
 }
 
 // ReadSummary reads the summary in a folder, which need hold nothing else.
@@ -60,7 +62,7 @@ func (s *Session) Reduce(summary Summary) error {
 		return err
 	}
 	// Without its manifest the folder is a summary, however far the rest gets.
-	if err := s.Remove(manifestFile); err != nil {
+	if err := s.Remove(ManifestFile); err != nil {
 		return err
 	}
 	entries, err := fs.ReadDir(s.FS(), ".")

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -120,4 +121,23 @@ func (w *walker) open(name string) (int, error) {
 		_ = unix.Fchmod(fd, mode) // whatever the umask; some file systems have no modes
 	}
 	return fd, err
+}
+
+// Usable checks a folder in which an ordinary user is to keep files: it must be
+// that user's, or be open to all like /tmp. Otherwise it gives fs.ErrPermission.
+func Usable(dir string) error {
+	var info unix.Stat_t
+	if err := unix.Stat(dir, &info); err != nil {
+		return err
+	}
+	if int(info.Uid) != os.Geteuid() && (info.Uid != 0 || unix.Access(dir, unix.R_OK|unix.W_OK|unix.X_OK) != nil) {
+		return fmt.Errorf("%w: %w", fs.ErrPermission, ErrForeign)
+	}
+	return nil
+}
+
+// Owned reports whether a file belongs to this process's user.
+func Owned(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == os.Geteuid()
 }

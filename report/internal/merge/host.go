@@ -126,6 +126,11 @@ func (m *hostMerge) addColumn(metric *Metric, bins *series.Bins, t *record.Track
 			}
 			from, to = inFrom, inTo
 		}
+		for _, span := range m.sharers {
+			if from < m.Origin+span.To && to > m.Origin+span.From {
+				marks |= series.Shared
+			}
+		}
 		if gauge {
 			value -= min(value, metric.Total.Value) // the total is the peak
 		}

@@ -39,9 +39,13 @@ func Session(ctx context.Context, s *session.Session, o Options) (*Result, error
 		return nil, err
 	}
 	for _, h := range stored {
-		r.Hosts = append(r.Hosts, describe(h))
+		r.Hosts = append(r.Hosts, describe(h, r.Job.Over))
 	}
 	align(r.Hosts)
+	r.Notes = append(r.Notes, r.Job.Notes...)
+	if !r.Job.Hooks {
+		r.addSharers()
+	}
 	if err := r.span(o.Window); err != nil {
 		return nil, err
 	}

@@ -64,6 +64,9 @@ type Host struct {
 	ClockSteps  []record.ClockStep
 	// Origin is the moment from which elapsed times count.
 	Origin series.Micros
+
+	// sharers are the spans of other jobs that the host's aggregate does not know of.
+	sharers []record.Span
 }
 
 // Of lists the host's objects of the given kinds.

@@ -15,8 +15,11 @@ import (
 const maxSteps = 43200
 
 // describe gathers what a host's parts say of it, apart from its counters.
-func describe(stored *session.Host) *Host {
+func describe(stored *session.Host, jobOver bool) *Host {
 	h := &Host{Name: stored.Name, State: stored.State, Reason: stored.Reason, Sum: Object{Object: record.Object{Kind: record.KindSum}}}
+	if jobOver && h.State == session.Running {
+		h.State, h.Reason = session.Interrupted, "it had not finished when the job was over"
+	}
 	for _, part := range stored.Parts {
 		h.Origin, h.Interval, h.Cost = part.Origin, part.Interval, part.Cost
 		h.Start, h.End = part.Origin, part.Origin+part.Last.Elapsed
@@ -71,6 +74,29 @@ func signed(d series.Micros) string {
 		return "-" + units.Duration(-d.Duration())
 	}
 	return "+" + units.Duration(d.Duration())
+}
+
+// addSharers gives hosts a span for each job that the scheduler listed on them.
+// Its times are whole seconds, so a shorter overlap may be none.
+func (r *Result) addSharers() {
+	byName := map[string]*Host{}
+	for _, h := range r.Hosts {
+		byName[h.Name] = h
+	}
+	for _, other := range r.Job.Others {
+		for _, node := range other.Nodes {
+			h := byName[node]
+			if h == nil {
+				continue
+			}
+			start, end := series.At(other.Start), series.At(other.End)
+			from, to := max(start, h.Start), min(end+series.Second, h.End)
+			if end > h.Start+series.Second && start+series.Second < h.End || start < h.Start && end+series.Second > h.End && other.Running {
+				span := record.Span{Kind: record.SpanJob, ID: other.ID, From: from - h.Origin, To: to - h.Origin}
+				h.Spans, h.sharers = append(h.Spans, span), append(h.sharers, span)
+			}
+		}
+	}
 }
 
 // span sets the result's time and grid: all that was recorded, or the whole

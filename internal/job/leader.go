@@ -1,0 +1,223 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/control"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/role"
+	"github.com/ibprof/ibprof/report"
+	"github.com/ibprof/ibprof/sched"
+)
+
+// leaderSuffix turns a sampler's key into its leader's.
+const leaderSuffix = ".lead"
+
+// companion records something that belongs to the whole job, in the leader. It
+// reports trouble through leader.note; none is ever fatal to the session.
+type companion interface {
+	// follow records while the job runs. It calls ready once it has its starting
+	// point, and when ctx ends, takes its last reading and returns.
+	follow(ctx context.Context, l *leader, ready func())
+	// conclude is called once the hosts have finished, before the merge.
+	conclude(ctx context.Context, l *leader)
+}
+
+// leader is the process on a job's first node that adds what belongs to the
+// whole job, and in the end merges the session. Nothing depends on it.
+type leader struct {
+	task
+	session *session.Session
+	log     *slog.Logger
+	// start and end bound the job; end is set before the companions' context ends.
+	start, end time.Time
+
+	mu  sync.Mutex
+	job session.Job
+}
+
+func (t task) lead(server *control.Server) error {
+	summary, err := t.leadJob(server)
+	server.Unlisten()
+	server.Publish(control.Status{Phase: control.Done, Summary: summary, Error: textOf(err)})
+	return err
+}
+
+func (t task) leadJob(server *control.Server) (summary string, err error) {
+	if t.Options.Spool, err = t.Options.openSpool(); err != nil {
+		return "", err
+	}
+	if err := errors.Join(server.Listen(t.Options.Spool, t.key()+leaderSuffix, -1), os.Chdir(t.Options.Spool)); err != nil {
+		return "", err
+	}
+	server.Publish(control.Status{Phase: control.Listening})
+	plan := t.plan()
+	if a := plan.Shipper; a != nil {
+		if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(int(a.GID)), syscall.Setuid(int(a.UID))); err != nil {
+			return "", fmt.Errorf("become the service account: %w", err)
+		}
+	}
+	if !t.Held {
+		go t.endWithSampler(server)
+	}
+	l := &leader{task: t, log: t.log(), start: t.Manifest.Created, job: t.Manifest.Job}
+	if l.session, err = session.Join(plan.Output, plan.Manifest, plan.Access); err != nil {
+		return "", err
+	}
+	defer l.session.Close()
+	first, err := l.session.ClaimJob(l.job)
+	if !first && t.Hook != nil {
+		// An earlier leader has died. What it found out still holds, and if it had
+		// finished, this is a second stop, or a rerun that cannot be told from the first.
+		if l.job, err = l.session.Job(); l.job.Over {
+			return "", nil
+		}
+		first = true
+	}
+	if err != nil {
+		l.log.Warn(err.Error())
+	}
+	if first {
+		l.accompany(server)
+	} else {
+		server.Publish(control.Status{Phase: control.Baseline})
+		<-server.Stops
+	}
+	return l.finish()
+}
+
+// endWithSampler ends a detached leader whose job is gone, or if there is no
+// job, whose sampler has ended.
+func (t task) endWithSampler(server *control.Server) {
+	if t.Job != nil {
+		t.watchJob(server)
+		return
+	}
+	if sampler, err := control.Dial(t.Options.Spool, t.key()); err == nil {
+		sampler.Await(control.Done, 100*365*24*time.Hour)
+	}
+	server.Stop(control.Stop{})
+}
+
+// accompany runs the companions until the job ends, and waits for its hosts.
+func (l *leader) accompany(server *control.Server) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	companions := l.Options.companions()
+	var ready, ended sync.WaitGroup
+	for _, c := range companions {
+		ready.Add(1)
+		done := sync.OnceFunc(ready.Done)
+		ended.Go(func() {
+			defer done()
+			l.guard(func() { c.follow(ctx, l, done) })
+		})
+	}
+	go func() {
+		ready.Wait()
+		server.Publish(control.Status{Phase: control.Baseline})
+	}()
+	stop := <-server.Stops
+	l.end = time.Now()
+	cancel()
+	ended.Wait()
+	l.update(func(job *session.Job) { job.ExitCode = cmp.Or(stop.ExitCode, job.ExitCode) })
+	l.awaitHosts(stop.Shipped)
+
+	last, cancelLast := context.WithTimeout(context.Background(), l.Options.Wait/2)
+	defer cancelLast()
+	for _, c := range companions {
+		ended.Go(func() { l.guard(func() { c.conclude(last, l) }) })
+	}
+	ended.Wait()
+	l.update(func(job *session.Job) { job.Over = len(job.Nodes) > 0 && !l.Ranks })
+}
+
+func (l *leader) guard(work func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			l.note("source-failed", fmt.Sprintf("A source was given up after a fault in ibprof: %v.", cause))
+		}
+	}()
+	work()
+}
+
+// update changes what the session says of the job.
+func (l *leader) update(change func(*session.Job)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change(&l.job)
+	if err := l.session.SetJob(l.job); err != nil {
+		l.log.Warn(err.Error())
+	}
+}
+
+// note puts a remark into the report, in place of an earlier one with its code.
+func (l *leader) note(code, text string) {
+	l.update(func(job *session.Job) {
+		job.Notes = append(slices.DeleteFunc(job.Notes, func(n record.Note) bool { return n.Code == code }), record.Note{Code: code, Text: text})
+	})
+}
+
+// awaitHosts waits a bounded time for the job's hosts to finish. Under "run"
+// they have been waited for already, and only a file system's cache can still
+// hide those that say they have shipped.
+func (l *leader) awaitHosts(shipped []string) {
+	const cachePatience = 3 * time.Second
+	waiting, patience := slices.Clone(shipped), cachePatience
+	if l.Hook != nil || l.Ranks {
+		waiting, patience = slices.Clone(l.Manifest.Job.Nodes), l.Options.Wait
+	}
+	deadline := time.Now().Add(patience)
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		// Only the first that is unfinished is asked again, to spare the file system.
+		for len(waiting) > 0 && l.session.Finished(waiting[0]) {
+			waiting = waiting[1:]
+		}
+		if len(waiting) == 0 || time.Now().After(deadline) {
+			break
+		}
+		time.Sleep(min(pause, time.Until(deadline)))
+	}
+	if waiting = slices.DeleteFunc(waiting, l.session.Finished); len(waiting) > 0 && l.Hook == nil && !l.Ranks {
+		l.note("not-shared", fmt.Sprintf("%s is not shared with %s: each wrote its data to a folder of that name of its own. "+
+			"Give --output a folder on a shared file system, or copy their hosts/ folders into this one.",
+			l.Options.Output, sched.CompressHosts(waiting)))
+	}
+}
+
+// finish merges the session and gives the summary page.
+func (l *leader) finish() (string, error) {
+	if l.Hook != nil {
+		role.Idle() // the node has a new job by now
+	}
+	merged, err := report.Merge(context.Background(), l.session, report.Options{Refresh: session.IfStale})
+	if err != nil {
+		return "", err
+	}
+	var page strings.Builder
+	if err := merged.Write(&page, report.Text); err != nil {
+		return "", err
+	}
+	summary := merged.Summary()
+	if l.Hook != nil && summary.State == session.Complete && summary.End.Sub(summary.Start) < l.Hook.MinRuntime {
+		err = merged.Reduce()
+	} else {
+		err = merged.Store()
+	}
+	if l.Hook != nil {
+		err = errors.Join(err, l.session.HandOver(l.Hook.Access))
+	}
+	return page.String(), err
+}

@@ -1,0 +1,150 @@
+package settings
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/internal/units"
+)
+
+// value is a flag that checks what it is given, wherever that comes from.
+type value[T comparable] struct {
+	at     *T
+	kind   string
+	parse  func(string) (T, error)
+	format func(T) string
+}
+
+func (v value[T]) Type() string { return v.kind }
+
+func (v value[T]) String() string {
+	if zero := *new(T); *v.at == zero {
+		return ""
+	}
+	return v.format(*v.at)
+}
+
+func (v value[T]) Set(text string) error {
+	parsed, err := v.parse(strings.TrimSpace(text))
+	if err == nil {
+		*v.at = parsed
+	}
+	return err
+}
+
+// Duration is a flag for a length of time of at least least. It also takes
+// days ("30d") and bare seconds.
+func Duration(at *time.Duration, least time.Duration) pflag.Value {
+	return value[time.Duration]{at, "time", func(text string) (time.Duration, error) {
+		d, err := ParseDuration(text)
+		if err == nil && d < least {
+			err = fmt.Errorf("%s is less than the least, %s", text, least)
+		}
+		return d, err
+	}, func(d time.Duration) string {
+		return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+	}}
+}
+
+// ParseDuration reads "90", "1.5s", "2h30m" or "30d".
+func ParseDuration(text string) (time.Duration, error) {
+	compact, unit := strings.ReplaceAll(text, " ", ""), time.Second
+	number, inDays := strings.CutSuffix(compact, "d")
+	if inDays {
+		unit = 24 * time.Hour
+	}
+	if n, err := strconv.ParseFloat(number, 64); err == nil && math.Abs(n*float64(unit)) < math.MaxInt64 {
+		return time.Duration(n * float64(unit)), nil
+	}
+	d, err := time.ParseDuration(compact)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a length of time like 500ms, 90s, 2h or 30d", text)
+	}
+	return d, nil
+}
+
+// Size is a flag for a number of bytes of at least least: "500MB", "2 TiB".
+func Size(at *int64, least int64) pflag.Value {
+	return value[int64]{at, "size", func(text string) (int64, error) {
+		number, base := strings.TrimSuffix(strings.ToUpper(text), "B"), 1000.0
+		if rest, binary := strings.CutSuffix(number, "I"); binary {
+			number, base = rest, 1024
+		}
+		scale := 1.0
+		if i := strings.IndexAny(number, "KMGTP"); i >= 0 && i == len(number)-1 {
+			number, scale = number[:i], math.Pow(base, float64(1+strings.IndexByte("KMGTP", number[i])))
+		}
+		n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+		if n *= scale; err != nil || !(n >= float64(least) && n < math.MaxInt64) {
+			return 0, fmt.Errorf("%q is not a size like 500MB or 2TiB, of at least %s", text, units.Bytes(float64(least)))
+		}
+		return int64(n), nil
+	}, func(n int64) string { return strings.ReplaceAll(units.Bytes(float64(n)), " ", "") }}
+}
+
+// Choice is a flag for one of a few words.
+func Choice[S ~string](at *S, choices ...S) pflag.Value {
+	return value[S]{at, join(choices, "|"), func(text string) (S, error) { return choose(text, choices) }, func(s S) string { return string(s) }}
+}
+
+// Choices is a flag for some of a few words, separated by commas.
+func Choices[S ~string](at *[]S, choices ...S) pflag.Value {
+	return List(at, func(text string) (S, error) { return choose(text, choices) })
+}
+
+func choose[S ~string](text string, choices []S) (S, error) {
+	if word := S(strings.ToLower(text)); slices.Contains(choices, word) {
+		return word, nil
+	}
+	return "", fmt.Errorf("%q is not one of %s", text, join(choices, ", "))
+}
+
+func join[S ~string](words []S, separator string) string {
+	texts := make([]string, len(words))
+	for i, word := range words {
+		texts[i] = string(word)
+	}
+	return strings.Join(texts, separator)
+}
+
+type list[S ~string] struct {
+	at    *[]S
+	parse func(string) (S, error)
+	set   bool
+}
+
+// List is a flag for items separated by commas. It may be repeated, and its
+// first use replaces the default.
+func List[S ~string](at *[]S, parse func(string) (S, error)) pflag.Value {
+	return &list[S]{at: at, parse: parse}
+}
+
+func (l *list[S]) Type() string   { return "list" }
+func (l *list[S]) String() string { return join(*l.at, ",") }
+
+func (l *list[S]) Set(text string) error {
+	var items []S
+	if l.set {
+		items = *l.at
+	}
+	for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ' ' }) {
+		item, err := l.parse(field)
+		if err != nil {
+			return err
+		}
+		items = append(items, item)
+	}
+	*l.at, l.set = items, true
+	return nil
+}
+
+// Checked is a flag for a text that check must accept.
+func Checked(at *string, kind string, check func(string) error) pflag.Value {
+	return value[string]{at, kind, func(text string) (string, error) { return text, check(text) }, func(s string) string { return s }}
+}
