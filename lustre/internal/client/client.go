@@ -1,0 +1,164 @@
+// Package client reads a Lustre client's own statistics from sysfs, procfs and debugfs.
+package client
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// scanInterval is how often new mounts are looked for. They count from zero, so being late loses nothing.
+const scanInterval = 5 * time.Second
+
+// Options says where and how often to read. The zero value suits a real node.
+type Options struct {
+	Sysfs, Procfs  string        // "/sys" and "/proc"
+	TargetInterval time.Duration // for the files of each OST and MDT; 30 s
+	MaxOpenFiles   int           // to keep open; a quarter of the process's limit
+}
+
+// Client reads the counters of all mounts, their targets and LNet. It never
+// touches a Lustre mount itself. It is not safe for concurrent use.
+type Client struct {
+	sys, proc, debug string
+	interval         time.Duration
+	pageSize         uint64
+	budget, held     int
+
+	mounts, targets  fileSet
+	lnet             *file
+	estimates        []*Stats
+	opened           bool
+	scanned, visited time.Time
+
+	text   []byte
+	values []Value
+	out    []*Stats
+}
+
+// Open finds what is mounted now. A node without Lustre is no error: Status says so, and a later mount is found.
+func Open(o Options) *Client {
+	sys, proc := cmp.Or(o.Sysfs, "/sys"), cmp.Or(o.Procfs, "/proc")
+	c := &Client{
+		sys: sys, proc: proc, debug: filepath.Join(sys, "kernel/debug"), budget: o.MaxOpenFiles,
+		interval: cmp.Or(o.TargetInterval, 30*time.Second), pageSize: uint64(os.Getpagesize()),
+		lnet: &file{Stats: Stats{Scope: LNet}, fd: -1},
+	}
+	if limit := new(unix.Rlimit); c.budget == 0 && unix.Getrlimit(unix.RLIMIT_NOFILE, limit) == nil {
+		c.budget = int(min(limit.Cur/4, 4096))
+	}
+	c.scanMounts()
+	c.scanTargets()
+	c.opened = true
+	return c
+}
+
+// Read returns the counters that are due: mounts and LNet always, and targets
+// once in each TargetInterval of the wall clock. The result is valid until the
+// next call. Between its scans for mounts, it does not allocate.
+func (c *Client) Read(now time.Time) []*Stats {
+	if !now.Truncate(c.interval).Equal(c.visited.Truncate(c.interval)) {
+		return c.ReadAll(now)
+	}
+	if now.Sub(c.scanned).Abs() >= scanInterval {
+		c.scanned = now
+		c.scanMounts()
+	}
+	c.readMounts()
+	return c.out
+}
+
+// ReadAll returns every counter, as a baseline and a last sample need.
+func (c *Client) ReadAll(now time.Time) []*Stats {
+	c.scanned, c.visited = now, now
+	c.scanMounts()
+	c.scanTargets()
+	c.readMounts()
+	for _, f := range c.targets.files {
+		c.refresh(f)
+		c.out = append(c.out, &f.Stats)
+	}
+	c.estimate()
+	return c.out
+}
+
+func (c *Client) readMounts() {
+	c.out = c.out[:0]
+	for _, f := range c.mounts.files {
+		c.readIfOpen(f)
+	}
+	if len(c.mounts.files) > 0 {
+		c.readIfOpen(c.lnet)
+	}
+}
+
+// readIfOpen leaves a file that cannot be opened to the next scan.
+func (c *Client) readIfOpen(f *file) {
+	if f.fd >= 0 {
+		c.refresh(f)
+	}
+	if f.path != "" {
+		c.out = append(c.out, &f.Stats)
+	}
+}
+
+// estimate stands in for the mounts of a file system whose own counters cannot
+// be read, by adding up what its targets gained. It starts at zero and never falls.
+func (c *Client) estimate() {
+	for _, e := range c.estimates {
+		e.Changed = false
+	}
+	var e *Stats
+	for _, f := range c.targets.files {
+		if f.Err != nil || f.grammar != rpcHistogram && f.grammar != mdStats {
+			continue
+		}
+		if e == nil || e.Filesystem != f.Filesystem {
+			if e = c.estimateFor(f.Filesystem); e == nil {
+				continue
+			}
+		}
+		if f.grammar == rpcHistogram {
+			gain(e, ReadBytes, f.grown[0])
+			gain(e, WriteBytes, f.grown[1])
+		} else {
+			gain(e, MetadataOps, f.grown[0])
+		}
+	}
+}
+
+// estimateFor returns nil if a mount of the file system has exact counters.
+func (c *Client) estimateFor(filesystem string) *Stats {
+	if slices.ContainsFunc(c.mounts.files, func(f *file) bool { return f.Filesystem == filesystem && f.path != "" }) {
+		return nil
+	}
+	i := slices.IndexFunc(c.estimates, func(e *Stats) bool { return e.Filesystem == filesystem })
+	if i < 0 {
+		i = len(c.estimates)
+		c.estimates = append(c.estimates, &Stats{
+			Scope: Mount, Filesystem: filesystem, Estimated: true, FromZero: true, Changed: true,
+			Values: []Value{{ReadBytes, 0, true}, {WriteBytes, 0, true}, {ReadCalls, 0, true}, {WriteCalls, 0, true}, {MetadataOps, 0, true}},
+		})
+	}
+	if !slices.Contains(c.out, c.estimates[i]) {
+		c.out = append(c.out, c.estimates[i])
+	}
+	return c.estimates[i]
+}
+
+func gain(e *Stats, name string, n uint64) {
+	v := &e.Values[slices.IndexFunc(e.Values, func(v Value) bool { return v.Name == name })]
+	e.Changed = e.Changed || n > 0 || v.Unknown
+	v.Count, v.Unknown = v.Count+n, false
+}
+
+// Close closes the files.
+func (c *Client) Close() {
+	for _, f := range slices.Concat(c.mounts.files, c.targets.files, []*file{c.lnet}) {
+		c.release(f)
+	}
+}

@@ -1,0 +1,176 @@
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ibprof/ibprof/lustre/internal/record"
+)
+
+// fileSet is the files of one kind of directory.
+type fileSet struct {
+	dirs   []string
+	byName map[string]*file // by directory name
+	files  []*file          // in a fixed order
+}
+
+// roots lists where Lustre has its directories. Which file is under which differs with the version.
+func (c *Client) roots() []string {
+	return []string{filepath.Join(c.proc, "fs/lustre"), filepath.Join(c.debug, "lustre"), filepath.Join(c.sys, "fs/lustre")}
+}
+
+// places lists where a set of counters may be, the best first.
+func (c *Client) places(s *Stats) []place {
+	if s.Scope == LNet {
+		return []place{{filepath.Join(c.proc, "sys/lnet/stats"), lnetStats}, {filepath.Join(c.debug, "lnet/stats"), lnetStats}}
+	}
+	var places []place
+	add := func(dir, name string, g grammar) {
+		for _, root := range c.roots()[:2] {
+			places = append(places, place{filepath.Join(root, dir, name), g})
+		}
+	}
+	switch target := s.Filesystem + "-" + s.Target; s.Scope {
+	case Mount:
+		add("llite/"+s.Filesystem+"-"+s.Instance, "stats", lliteStats)
+	case OST:
+		add("osc/"+target+"-osc-"+s.Instance, "stats", oscStats)
+		add("osc/"+target+"-osc-"+s.Instance, "rpc_stats", rpcHistogram)
+	default:
+		add("mdc/"+target+"-mdc-"+s.Instance, "stats", mdcStats)
+		add("mdc/"+target+"-mdc-"+s.Instance, "md_stats", mdStats)
+	}
+	return places
+}
+
+func (c *Client) scanMounts() {
+	hadNone := len(c.mounts.files) == 0
+	c.scan(&c.mounts, "llite")
+	for _, f := range c.mounts.files {
+		if f.fd < 0 {
+			if f.Err = c.open(f); f.Err == nil {
+				f.Estimated = c.tracksFewProcesses(f)
+			}
+		}
+	}
+	if len(c.mounts.files) == 0 {
+		c.release(c.lnet) // an open file would keep the module from unloading
+	} else if c.lnet.fd < 0 && (hadNone || c.lnet.path != "" || c.visited.Equal(c.scanned)) {
+		c.lnet.Err = c.open(c.lnet)
+	}
+}
+
+func (c *Client) scanTargets() { c.scan(&c.targets, "osc", "mdc") }
+
+// scan brings a set in line with the directories. One that cannot be listed
+// may only be out of descriptors, so then nothing is taken to have gone.
+func (c *Client) scan(set *fileSet, kinds ...string) {
+	if set.byName == nil {
+		set.byName = map[string]*file{}
+		for _, root := range c.roots() {
+			for _, kind := range kinds {
+				set.dirs = append(set.dirs, filepath.Join(root, kind))
+			}
+		}
+	}
+	before, complete := len(set.files), true
+	for _, dir := range set.dirs {
+		err := c.list(dir, func(name []byte) {
+			if f := set.byName[string(name)]; f != nil {
+				f.seen = true
+			} else if s, ok := identify(string(name)); ok && (s.Scope == Mount) == (set == &c.mounts) {
+				s.FromZero = c.opened
+				f = &file{Stats: s, fd: -1, seen: true}
+				set.byName[string(name)], set.files = f, append(set.files, f)
+			}
+		})
+		complete = complete && (err == nil || os.IsNotExist(err) || os.IsPermission(err))
+	}
+	if len(set.files) > before {
+		slices.SortFunc(set.files, func(a, b *file) int {
+			return cmp.Or(cmp.Compare(a.Filesystem, b.Filesystem), cmp.Compare(a.Instance, b.Instance), cmp.Compare(a.Target, b.Target))
+		})
+	}
+	if gone := func(f *file) bool { return !f.seen }; complete && slices.ContainsFunc(set.files, gone) {
+		for name, f := range set.byName {
+			if gone(f) {
+				c.release(f)
+				delete(set.byName, name)
+			}
+		}
+		set.files = slices.DeleteFunc(set.files, gone)
+	}
+	for _, f := range set.files {
+		f.seen = false
+	}
+}
+
+// list visits a directory's names without allocating one string for each.
+func (c *Client) list(dir string, visit func(name []byte)) error {
+	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if len(c.text) == 0 {
+		c.text = make([]byte, 8<<10)
+	}
+	const lengthAt, nameAt = 16, 19 // in struct linux_dirent64
+	for {
+		n, err := unix.Getdents(fd, c.text)
+		if n <= 0 {
+			return err
+		}
+		for entries := c.text[:n]; len(entries) > 0; {
+			length := binary.NativeEndian.Uint16(entries[lengthAt:])
+			if name, _, _ := bytes.Cut(entries[nameAt:length], []byte{0}); name[0] != '.' {
+				visit(name)
+			}
+			entries = entries[length:]
+		}
+	}
+}
+
+// identify reads "FS-ID", "FS-OST0000-osc-ID" and "FS-MDT0000-mdc-ID". A file
+// system's name may hold dashes. A server's "FS-OST0000-osc-MDT0000" is no client.
+func identify(name string) (Stats, bool) {
+	i := strings.LastIndexByte(name, '-')
+	if i <= 0 {
+		return Stats{}, false
+	}
+	s := Stats{Scope: Mount, Filesystem: name[:i], Instance: name[i+1:]}
+	if len(s.Instance) < 8 || strings.Trim(s.Instance, "0123456789abcdefABCDEF") != "" {
+		return Stats{}, false
+	}
+	for _, device := range [...]struct {
+		suffix, kind string
+		scope        Scope
+	}{{"-osc", "OST", OST}, {"-mdc", "MDT", MDT}} {
+		if rest, ok := strings.CutSuffix(s.Filesystem, device.suffix); ok {
+			if filesystem, target, kind := record.SplitTarget(rest); kind == device.kind {
+				s.Scope, s.Filesystem, s.Target = device.scope, filesystem, target
+			}
+		}
+	}
+	return s, true
+}
+
+// tracksFewProcesses reports whether somebody has limited a mount's counting to one process or group.
+func (c *Client) tracksFewProcesses(f *file) bool {
+	for _, root := range c.roots() {
+		for _, id := range [...]string{"pid", "ppid", "gid"} {
+			text, _ := os.ReadFile(filepath.Join(root, "llite", f.Filesystem+"-"+f.Instance, "stats_track_"+id)) // optional
+			if n, ok := number(bytes.TrimSpace(text)); ok && n != 0 {
+				return true
+			}
+		}
+	}
+	return false
+}

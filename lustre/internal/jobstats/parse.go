@@ -1,0 +1,243 @@
+package jobstats
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ibprof/ibprof/internal/plaintext"
+	"github.com/ibprof/ibprof/lustre/internal/jobid"
+	"github.com/ibprof/ibprof/lustre/internal/record"
+)
+
+const (
+	maxLine     = 64 << 10
+	maxCounters = 128
+	maxKept     = 2_000_000 // targets, and entries of the job
+)
+
+// parser goes line by line, because several releases print text that is not YAML.
+type parser struct {
+	name     string
+	job      *jobid.Matcher
+	dump     Dump
+	line     int
+	kept     int
+	sections []*section
+	open     map[string]*section // by pdsh's prefix, since the hosts' lines are interleaved
+}
+
+// section is the text of one target.
+type section struct {
+	TargetDump
+	kind, prefix string
+	begun        bool   // "job_stats:" has been seen
+	entry        *Entry // the one being read, if it is the job's
+}
+
+// Read parses one dump of any Lustre from 2.5 on: one target's file, or lctl's
+// output for many. Where the text does not name its target, the path in name may.
+func Read(r io.Reader, name string, job Job) (Dump, error) {
+	matcher, err := jobid.New(job.ID, job.Format)
+	if err != nil {
+		return Dump{}, err
+	}
+	p := parser{name: name, job: matcher, open: map[string]*section{}}
+	lines := bufio.NewScanner(plaintext.Decode(r))
+	lines.Buffer(nil, maxLine)
+	for p.kept < maxKept && lines.Scan() {
+		p.line++
+		p.take(bytes.TrimSpace(lines.Bytes()))
+	}
+	p.finish()
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return p.dump, fmt.Errorf("%s:%d: the line is longer than 64 KiB, so this is not job_stats", name, p.line+1)
+	case err != nil:
+		return p.dump, fmt.Errorf("read %s: %w", name, err)
+	case p.kept >= maxKept:
+		return p.dump, fmt.Errorf("%s has more than %d targets and entries of the job; split it", name, maxKept)
+	case len(p.sections) == 0:
+		return p.dump, fmt.Errorf(`%s has no "job_stats:" line; save the output of lctl get_param '*.*.job_stats'`, name)
+	}
+	return p.dump, nil
+}
+
+// Recognize reports whether a file that begins with head is a dump of job_stats.
+func Recognize(head []byte) bool {
+	text, _ := io.ReadAll(plaintext.Decode(bytes.NewReader(head))) // a cut character at the end does not matter
+	for line := range bytes.Lines(text) {
+		if isHeading(bytes.TrimSpace(line)) {
+			return true
+		}
+	}
+	return false
+}
+
+func isHeading(line []byte) bool {
+	return bytes.HasSuffix(line, []byte(".job_stats=")) || bytes.HasSuffix(line, []byte(".job_stats=job_stats:")) ||
+		string(line) == "job_stats:" || bytes.HasSuffix(line, []byte(": job_stats:"))
+}
+
+func (p *parser) take(line []byte) {
+	var prefix []byte
+	if host, rest, ok := bytes.Cut(line, []byte(": ")); ok && len(host) > 0 && (p.open[string(host)] != nil || isHeading(line) && line[0] != '-') {
+		prefix, line = host, bytes.TrimSpace(rest)
+	}
+	s := p.open[string(prefix)]
+	key, value, _ := bytes.Cut(line, []byte{':'})
+	key, value = bytes.TrimSpace(key), bytes.TrimSpace(value)
+	switch {
+	case string(key) == "- job_id" && s != nil:
+		p.beginEntry(s, unquote(value))
+	case isHeading(line):
+		p.heading(s, string(prefix), string(line))
+	case s == nil:
+	case string(key) == "snapshot_time" || string(key) == "start_time":
+		p.time(s, string(key) == "start_time", value)
+	case bytes.HasPrefix(value, []byte{'{'}):
+		p.counter(s, key, value)
+	case bytes.HasSuffix(line, []byte{'='}):
+		delete(p.open, string(prefix)) // lctl goes on to another parameter
+	}
+}
+
+// heading takes "obdfilter.FS-OST0000.job_stats=", and the "job_stats:" that follows it or stands alone.
+func (p *parser) heading(s *section, prefix, line string) {
+	if line == "job_stats:" && s != nil && !s.begun {
+		s.begun = true
+		return
+	}
+	s = &section{prefix: prefix, begun: strings.HasSuffix(line, ":")}
+	if device, _, ok := strings.Cut(line, ".job_stats="); ok {
+		_, device, _ = strings.Cut(device, ".")
+		s.Filesystem, s.Target, s.kind = record.SplitTarget(strings.ToValidUTF8(device, "?"))
+	}
+	p.open[prefix], p.sections = s, append(p.sections, s)
+	p.kept++
+}
+
+func (p *parser) beginEntry(s *section, id string) {
+	p.dump.Tally.Records++
+	s.entry = nil
+	switch p.job.Match(id) {
+	case jobid.Yes:
+		s.Entries = append(s.Entries, Entry{JobID: strings.ToValidUTF8(id, "?"), Counters: map[string]uint64{}})
+		s.entry = &s.Entries[len(s.Entries)-1]
+		p.kept++
+	case jobid.Doubtful:
+		p.dump.Doubtful++
+	}
+}
+
+// unquote undoes the quotes and \xHH escapes of 2.15.2 and later.
+func unquote(id []byte) string {
+	if len(id) < 2 || id[0] != '"' || id[len(id)-1] != '"' {
+		return string(id)
+	}
+	if plain, err := strconv.Unquote(string(id)); err == nil {
+		return plain
+	}
+	return string(id[1 : len(id)-1])
+}
+
+func (p *parser) time(s *section, isStart bool, value []byte) {
+	digits, _, _ := bytes.Cut(value, []byte{' '})
+	whole, fraction, _ := bytes.Cut(digits, []byte{'.'})
+	seconds, err := strconv.ParseUint(string(whole), 10, 34)
+	nanos, err2 := strconv.ParseUint((string(fraction) + "000000000")[:9], 10, 32)
+	if err != nil || err2 != nil {
+		p.skip(s, "a time is not a number of seconds")
+		return
+	}
+	switch at := time.Unix(int64(seconds), int64(nanos)).UTC(); {
+	case !isStart:
+		if at.After(s.Latest) {
+			s.Latest = at
+		}
+		if s.entry != nil {
+			s.entry.Snapshot = at
+		}
+	case s.entry != nil && seconds > 0: // 2.15.0 prints a start that it never sets
+		s.entry.Start = at
+	}
+}
+
+// counter takes "NAME: { samples: N, unit: U, min: N, max: N, sum: N, ... }".
+// The unit decides: "read" is bytes in 2.5 and a latency from 2.14 on.
+func (p *parser) counter(s *section, name, body []byte) {
+	if s.kind == "" && string(name) == "open" {
+		s.kind = "MDT"
+	} else if s.kind == "" && string(name) == "destroy" {
+		s.kind = "OST"
+	}
+	if s.entry == nil {
+		return
+	}
+	samples, err := strconv.ParseUint(member(body, "samples:"), 10, 63)
+	direction := strings.TrimSuffix(string(name), "_bytes")
+	isIO := direction == "read" || direction == "write"
+	switch {
+	case err != nil || body[len(body)-1] != '}' || len(s.entry.Counters) >= maxCounters:
+		p.skip(s, "a counter's line is cut off, or its count is negative")
+	case !isIO:
+		s.entry.Counters[strings.ToValidUTF8(string(name), "?")] = samples
+	case member(body, "unit:") == "bytes":
+		sum, err := strconv.ParseUint(member(body, "sum:"), 10, 63)
+		if err != nil {
+			p.skip(s, "a sum of bytes is missing or negative")
+			return
+		}
+		s.entry.Counters[direction+"_bytes"], s.entry.Counters[direction+"_calls"] = sum, samples
+	}
+}
+
+// member returns the word after key. A wide number touches the colon.
+func member(body []byte, key string) string {
+	_, rest, _ := bytes.Cut(body, []byte(key))
+	if end := bytes.IndexAny(rest, ",}"); end >= 0 {
+		return string(bytes.TrimSpace(rest[:end]))
+	}
+	return ""
+}
+
+func (p *parser) skip(s *section, reason string) {
+	record.Skip(&p.dump.Tally, nil, p.name, p.line, reason)
+	p.dump.Partial = p.dump.Partial || s.entry != nil
+}
+
+func (p *parser) finish() {
+	places := map[string]int{}
+	for _, s := range p.sections {
+		if s.Target == "" && len(p.sections) == 1 {
+			s.Filesystem, s.Target = targetInPath(p.name)
+		}
+		if places[s.prefix]++; s.Target == "" {
+			s.Target = fmt.Sprintf("%s#%s%d", s.kind, s.prefix, places[s.prefix])
+		}
+		p.dump.Targets = append(p.dump.Targets, s.TargetDump)
+	}
+}
+
+// targetInPath finds a target in a file's name or its folder's, as in "scratch-OST0001/job_stats" or "ost0001.2.txt".
+func targetInPath(path string) (filesystem, target string) {
+	for _, name := range []string{filepath.Base(path), filepath.Base(filepath.Dir(path))} {
+		for word := range strings.SplitSeq(name, ".") {
+			for i := 0; i+7 <= len(word); i++ {
+				if _, target, kind := record.SplitTarget(word[i : i+7]); kind != "" {
+					if filesystem, ok := strings.CutSuffix(word[:i], "-"); ok && target == word[i:] {
+						return filesystem, target
+					}
+					return "", target
+				}
+			}
+		}
+	}
+	return "", ""
+}
