@@ -89,19 +89,17 @@ func (c *Client) ReadAll(now time.Time) []*Stats {
 func (c *Client) readMounts() {
 	c.out = c.out[:0]
 	for _, f := range c.mounts.files {
-		c.readIfOpen(f)
+		c.readIfFound(f)
 	}
 	if len(c.mounts.files) > 0 {
-		c.readIfOpen(c.lnet)
+		c.readIfFound(c.lnet)
 	}
 }
 
-// readIfOpen leaves a file that cannot be opened to the next scan.
-func (c *Client) readIfOpen(f *file) {
-	if f.fd >= 0 {
-		c.refresh(f)
-	}
+// readIfFound leaves a file that has never been opened to the next scan.
+func (c *Client) readIfFound(f *file) {
 	if f.path != "" {
+		c.refresh(f)
 		c.out = append(c.out, &f.Stats)
 	}
 }

@@ -107,11 +107,12 @@ func (rc *receiver) serve(ctx context.Context, conn net.Conn) {
 		rc.serveHTTP(conn, in, limited)
 		return
 	}
-	d := rc.decoder(conn, func(reason string) { reply(conn, "put: illegal argument: "+reason+"\n") })
+	heard := true
+	d := rc.decoder(conn, func(reason string) { heard = heard && reply(conn, "put: illegal argument: "+reason+"\n") })
 	d.Other = func(line []byte) bool {
 		switch string(line) {
 		case "version": // collectors use it as a heartbeat
-			reply(conn, "ibprof\n")
+			heard = heard && reply(conn, "ibprof\n")
 		case "exit":
 			conn.Close()
 		default:
@@ -145,10 +146,12 @@ func (rc *receiver) take(r record.Record) error {
 }
 
 // reply hardly waits: many senders never read, and their puts must go on.
-func reply(conn net.Conn, text string) {
-	if conn.SetWriteDeadline(time.Now().Add(100*time.Millisecond)) == nil {
-		_, _ = io.WriteString(conn, text)
+func reply(conn net.Conn, text string) (sent bool) {
+	err := conn.SetWriteDeadline(time.Now().Add(time.Second))
+	if err == nil {
+		_, err = io.WriteString(conn, text)
 	}
+	return err == nil
 }
 
 // patientReader gives up on a sender that is silent for too long, to free its slot.

@@ -54,7 +54,7 @@ func New(job, format string) (*Matcher, error) {
 		case 'u', 'g', 'p':
 			pattern.WriteString(`\d*`)
 		default:
-			pattern.WriteString(`.*?`)
+			pattern.WriteString(`.*`)
 		}
 	}
 	return nil, fmt.Errorf("the job id format %q has no %%j, so its ids name no job; give what `lctl get_param jobid_name` prints", format)
@@ -68,12 +68,14 @@ func (m *Matcher) finish(before, rest, format string) (*Matcher, error) {
 		return nil, fmt.Errorf("the job id format %q has nothing between %%j and the next field, so jobs cannot be told apart", format)
 	} else if rest != "" {
 		m.after = rest[:1] + "."
+	} else if before != "" {
+		m.after = "" // nothing follows, so the 4711 of "a.out.4711.99" is not the job field
 	}
 	if before == "" {
 		return m, nil
 	}
 	var err error
-	if m.before, err = regexp.Compile("^" + before); err != nil {
+	if m.before, err = regexp.Compile("^" + before + "$"); err != nil {
 		return nil, fmt.Errorf("the job id format %q: %w", format, err)
 	}
 	return m, nil
@@ -86,14 +88,21 @@ func (m *Matcher) Match(id string) Verdict {
 	} else if id == m.job {
 		return Yes // also what is left when a client's race drops the other fields
 	}
-	field := id
-	if m.before != nil {
-		at := m.before.FindStringIndex(id)
-		if at == nil {
-			return No
-		}
-		field = id[at[1]:]
+	if m.before == nil {
+		return m.matchField(id, id)
 	}
+	// A program's name may hold the separator, so try each place where the leading fields can end.
+	verdict := No
+	for i := 0; i < len(id) && verdict != Yes; i++ {
+		if v := m.matchField(id, id[i:]); v != No && m.before.MatchString(id[:i]) {
+			verdict = v
+		}
+	}
+	return verdict
+}
+
+// matchField judges the part of id that begins with the job field.
+func (m *Matcher) matchField(id, field string) Verdict {
 	number, _, _ := strings.Cut(m.job, ".")
 	rest, whole := strings.CutPrefix(field, m.job)
 	switch {

@@ -36,6 +36,7 @@ type history struct {
 	restarts int
 	unsure   bool // it was cleared, or may have restarted unnoticed
 	stale    bool // it was first seen with an earlier run's counts
+	mixed    bool // it was first seen with an earlier run's counts and this one's together
 }
 
 // NewSum returns an empty sum.
@@ -112,12 +113,14 @@ func (s *Sum) begin(e Entry) *history {
 	if h.stale = onWallClock(e.Snapshot) && e.Snapshot.Before(s.job.Start.Add(-skew)); h.stale {
 		maps.Copy(h.Counters, e.Counters)
 	}
+	h.mixed = !h.stale && onWallClock(e.Start) && e.Start.Before(s.job.Start.Add(-skew))
 	return h
 }
 
 func (h *history) advance(e Entry, cleanup time.Duration) {
 	idle := e.Snapshot.Sub(h.Snapshot)
 	if idle < 0 || e.Snapshot.IsZero() && !h.Snapshot.IsZero() {
+		h.unsure = h.unsure || !onWallClock(e.Snapshot) // the server may have rebooted
 		return
 	}
 	fell := false
@@ -211,7 +214,7 @@ func (s *Sum) Totals() []Total {
 
 func (s *Sum) total(filesystem string, names []string) Total {
 	total := Total{Filesystem: filesystem, Operations: map[string]uint64{}}
-	var sparse, unsure, stale, unnamed bool
+	var sparse, unsure, stale, mixed, unnamed bool
 	for _, name := range names {
 		t, isMDT, isOST := s.targets[targetKey{filesystem, name}], strings.HasPrefix(name, "MDT"), strings.HasPrefix(name, "OST")
 		total.SawMDT, total.SawOST, sparse = total.SawMDT || isMDT, total.SawOST || isOST, sparse || t.sparse
@@ -220,7 +223,8 @@ func (s *Sum) total(filesystem string, names []string) Total {
 			one.add(h.gained, isMDT, nil)
 			total.add(h.gained, isMDT, total.Operations)
 			total.Restarts += h.restarts
-			unsure, stale, unnamed = unsure || h.unsure, stale || h.stale, unnamed || strings.Contains(name, "#")
+			unsure, stale, mixed = unsure || h.unsure, stale || h.stale, mixed || h.mixed
+			unnamed = unnamed || strings.Contains(name, "#")
 		}
 		if len(t.entries) > 0 {
 			total.Targets = append(total.Targets, one)
@@ -236,6 +240,7 @@ func (s *Sum) total(filesystem string, names []string) Total {
 	note(s.partial, true, "a dump was incomplete")
 	note(s.doubtful, true, "ids that are cut off inside the job's number were left out")
 	note(stale, false, "what was counted under this id before the job began was left out")
+	note(mixed, false, "an entry is older than the job, so an earlier run under this id is included")
 	note(unnamed, false, "dumps that name no target were taken to show the same targets at different times")
 	return total
 }

@@ -37,7 +37,7 @@ func (in *Integrator) addGauge(k key, at series.Micros, r *record.Record) {
 	if g.Worst == nil {
 		return
 	}
-	i := min(int((at-in.grid.Start)/in.grid.Step), in.grid.Len-1)
+	i := in.step(at)
 	lowIsBad := k.name == "CPU_idle_time" || k.name == "Memory_Free"
 	if !g.StepMarks[i].Known() || v < g.Worst[i] == lowIsBad {
 		g.Worst[i], g.StepMarks[i] = v, 0

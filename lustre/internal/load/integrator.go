@@ -45,6 +45,23 @@ type frame struct {
 	runs     []run
 }
 
+// step returns the step that holds a moment of the window. The grid may be a
+// sliver shorter than the window, so its outer steps reach to the window's ends.
+func (f *frame) step(at series.Micros) int {
+	return min(max(int((at-f.grid.Start)/f.grid.Step), 0), f.grid.Len-1)
+}
+
+// edge returns where step i begins in the window; past the last step, the window's end.
+func (f *frame) edge(i int) series.Micros {
+	switch i {
+	case 0:
+		return f.from
+	case f.grid.Len:
+		return f.to
+	}
+	return f.grid.Time(i)
+}
+
 // key names one series. Place is the target, or the server if there is none,
 // so that a target that fails over to another server stays one series.
 type key struct {
@@ -167,7 +184,7 @@ func (in *Integrator) addRate(k key, s sample) {
 	}
 	if t.add(&in.frame, s) {
 		t.tidy(&in.frame)
-		t.fold(&in.frame, max(0, len(t.pending)-in.buffer/2))
+		t.foldFarFrom(&in.frame, s.at)
 	}
 }
 

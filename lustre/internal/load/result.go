@@ -108,7 +108,7 @@ func (s *sum) add(f *frame, t *track) (total float64) {
 	var covered series.Micros
 	for i, c := range t.cells {
 		r.StepMarks[i] |= c.marks
-		if c.covered < min(f.to, f.grid.Time(i+1))-max(f.from, f.grid.Time(i)) {
+		if c.covered < f.edge(i+1)-f.edge(i) {
 			r.StepMarks[i] |= series.Gap
 		}
 		if c.covered > 0 {

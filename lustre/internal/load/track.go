@@ -32,7 +32,7 @@ type cell struct {
 
 // track integrates one metric of one target. A rate describes the time since
 // the record before it. Samples wait in a buffer, where order does not matter,
-// and its older half is folded into the steps whenever it fills.
+// and half of it is folded into the steps whenever it fills.
 type track struct {
 	pending []sample
 	runs    []run // in order of time
@@ -60,7 +60,7 @@ func (t *track) refuse(f *frame, r run, s sample) {
 	}
 	f.counts.Late++
 	if s.at > f.from && s.at <= f.to {
-		t.cells[(s.at-1-f.grid.Start)/f.grid.Step].marks |= series.Estimate
+		t.cells[f.step(s.at-1)].marks |= series.Estimate
 	}
 }
 
@@ -88,13 +88,24 @@ func median(values []series.Micros) series.Micros {
 	return values[(len(values)-1)/2]
 }
 
-// fold integrates the first n samples of the tidied buffer.
-func (t *track) fold(f *frame, n int) {
+// foldFarFrom keeps the half of the tidied buffer that is around the time where
+// records are arriving, be it forwards, backwards or from a second file.
+func (t *track) foldFarFrom(f *frame, at series.Micros) {
+	keep := min(f.buffer/2, len(t.pending))
+	i, _ := slices.BinarySearchFunc(t.pending, at, func(s sample, at series.Micros) int { return cmp.Compare(s.at, at) })
+	i = min(max(i-keep/2, 0), len(t.pending)-keep)
+	t.fold(f, t.pending[:i])
+	t.fold(f, t.pending[i+keep:])
+	t.pending = t.pending[:copy(t.pending, t.pending[i:i+keep])]
+}
+
+// fold integrates samples that are in order.
+func (t *track) fold(f *frame, samples []sample) {
 	if t.cells == nil {
 		t.cells = make([]cell, f.grid.Len)
 	}
 	old, merged := t.runs, f.runs[:0]
-	for _, s := range t.pending[:n] {
+	for _, s := range samples {
 		for ; len(old) > 0 && old[0].first.at < s.at; old = old[1:] {
 			merged = t.extend(f, merged, old[0])
 		}
@@ -114,7 +125,6 @@ func (t *track) fold(f *frame, n int) {
 		merged = merged[1:]
 	}
 	t.runs = append(t.runs[:0], merged...)
-	t.pending = slices.Delete(t.pending, 0, n)
 }
 
 // extend appends r, joined to the last run unless the target was silent between them.
@@ -146,7 +156,7 @@ func (t *track) settle(f *frame, r run, notBefore series.Micros) {
 
 // close integrates all that is left. The buffer must be tidy.
 func (t *track) close(f *frame) {
-	t.fold(f, len(t.pending))
+	t.fold(f, t.pending)
 	notBefore := f.from
 	for _, r := range t.runs {
 		t.settle(f, r, notBefore)
@@ -158,8 +168,8 @@ func (t *track) close(f *frame) {
 // spread adds a rate that held from a time until the sample's.
 func (t *track) spread(f *frame, from series.Micros, s sample, marks series.Marks) {
 	for at, to := max(from, f.from), min(s.at, f.to); at < to; {
-		i := int((at - f.grid.Start) / f.grid.Step)
-		end := min(to, f.grid.Time(i+1))
+		i := f.step(at)
+		end := min(to, f.edge(i+1))
 		c := &t.cells[i]
 		c.amount += s.rate * (end - at).Seconds()
 		c.covered += end - at
