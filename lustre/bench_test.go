@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -64,6 +65,13 @@ const (
 	flatFormat = `{"category": "fs_stats", "metric": "%s", "timestamp": "%s", "value": %.2f, "host": "snx1n%03d", "identifier": "OST%04x", "mount": "scratch1", "unit": "Bytes/sec", "system": "snx1"}`
 )
 
+// cpuSeconds is the process's CPU time, which other work on the machine distorts less than the clock.
+func cpuSeconds(b *testing.B) float64 {
+	var usage syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+}
+
 // BenchmarkSeaStream goes from text to a finished Load of 100 steps. Run it
 // with -cpu 1. The last case shows that three times the records take no more memory.
 func BenchmarkSeaStream(b *testing.B) {
@@ -73,6 +81,7 @@ func BenchmarkSeaStream(b *testing.B) {
 	}{{"put", putFormat, 600}, {"dict", dictFormat, 600}, {"flat", flatFormat, 600}, {"flat-3x", flatFormat, 1800}} {
 		b.Run(c.name, func(b *testing.B) {
 			var memory runtime.MemStats
+			before := cpuSeconds(b)
 			for b.Loop() {
 				from, length := time.Unix(epoch, 0), time.Duration(c.rounds)*5*time.Second
 				in, err := lustre.NewIntegrator(lustre.Window{From: from, To: from.Add(length), Step: length / 100})
@@ -85,13 +94,13 @@ func BenchmarkSeaStream(b *testing.B) {
 					b.Fatalf("%d targets, marks %v", len(fs.Targets), fs.Write.Marks)
 				}
 			}
-			b.ReportMetric(float64(b.N*c.rounds*2000)/b.Elapsed().Seconds(), "records/s")
+			b.ReportMetric(float64(b.N*c.rounds*2000)/(cpuSeconds(b)-before), "records/cpu-s")
 			b.ReportMetric(float64(memory.HeapAlloc)/1e6, "live-MB")
 		})
 	}
 	// The peer: the standard library, decoding the flat shape and nothing more.
 	b.Run("encoding-json", func(b *testing.B) {
-		s := newSimulatedStream(flatFormat, 1)
+		s, before := newSimulatedStream(flatFormat, 1), cpuSeconds(b)
 		for b.Loop() {
 			for line := range bytes.Lines(s.round) {
 				var r struct {
@@ -101,6 +110,6 @@ func BenchmarkSeaStream(b *testing.B) {
 				must(b, json.Unmarshal(line, &r))
 			}
 		}
-		b.ReportMetric(float64(b.N*2000)/b.Elapsed().Seconds(), "records/s")
+		b.ReportMetric(float64(b.N*2000)/(cpuSeconds(b)-before), "records/cpu-s")
 	})
 }

@@ -167,6 +167,7 @@ func TestBadRecordsAreCountedAndNamedOnce(t *testing.T) {
 	if log := r.log.String(); r.tally.Skipped != 3 || len(r.records) != 2 || strings.Count(log, "\n") != 1 || !strings.Contains(log, "input:2") || strings.Contains(log, password) {
 		t.Errorf("%+v\n%s", r.tally, log)
 	}
+	equal(t, 1, start(t, text(put(1)[20:]+put(2))).end().tally.Skipped)
 	fails(t, start(t, text("a,b\n1,2\n")).end().err, "input holds no SeaStream records")
 }
 

@@ -324,22 +324,33 @@ func FuzzGrammars(f *testing.F) {
 	})
 }
 
-// BenchmarkClient reads a simulated node with one mount and 1,000 OSTs. An
-// operation is 30 s of sampling at 1 s, without the sleeping.
+// BenchmarkClient samples a simulated node with one mount and 1,000 OSTs for
+// 30 s. It really waits a second between samples, because warm caches would
+// flatter it, and counts the CPU time of the reads alone.
 func BenchmarkClient(b *testing.B) {
 	n := largeNode(b, 1000)
-	for name, budget := range map[string]int{"files kept open": 1100, "64 open files": 64} {
-		b.Run(name, func(b *testing.B) {
+	cpu := func() time.Duration {
+		var t unix.Timespec
+		n.check(unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &t))
+		return time.Duration(t.Nano())
+	}
+	for _, budget := range []int{1100, 256} {
+		b.Run(fmt.Sprint(budget, " open files"), func(b *testing.B) {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
 			c := n.open(budget)
 			defer c.Close()
 			c.ReadAll(n.now)
-			b.ReportAllocs()
+			var spent time.Duration
 			for b.Loop() {
 				for range 30 {
+					time.Sleep(time.Second)
+					before := cpu()
 					c.Read(n.after(1))
+					spent += cpu() - before
 				}
 			}
-			b.ReportMetric(100*b.Elapsed().Seconds()/float64(b.N)/30, "%core")
+			b.ReportMetric(100*spent.Seconds()/float64(b.N)/30, "%core")
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"unicode/utf8"
 )
 
 // grammar is a kind of file.
@@ -120,10 +121,10 @@ func (r *reading) operation(name, count []byte) {
 	}
 	i := slices.IndexFunc(r.values, func(v Value) bool { return v.Name == string(name) })
 	if i < 0 {
-		if len(r.values) == maxValues || len(name) > 64 {
+		if len(r.values) == maxValues || len(name) > 64 || !utf8.Valid(name) {
 			return
 		}
-		i, r.values = len(r.values), append(r.values, Value{Name: string(bytes.ToValidUTF8(name, []byte("?")))})
+		i, r.values = len(r.values), append(r.values, Value{Name: string(name)})
 	}
 	r.add(i, count)
 	if IsMetadata(r.values[i].Name) {

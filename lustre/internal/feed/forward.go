@@ -48,7 +48,7 @@ func Forward(ctx context.Context, log *slog.Logger, src Source, dst Destination)
 	go func() {
 		sent <- f.drain(sending, queue)
 		stopReading()
-		for range queue { //nolint:revive // lets a blocked source reach its end
+		for range queue { // lets a blocked source reach its end
 		}
 	}()
 	tally, err := src.Stream(reading, log, func(r record.Record) error {

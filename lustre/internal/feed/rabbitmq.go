@@ -74,7 +74,7 @@ func (b *broker) dial(ctx context.Context) (ch *amqp.Channel, hangUp func(), err
 	config := b.config
 	config.SASL = nil
 	for _, auth := range b.config.SASL {
-		plain := *auth.(*amqp.PlainAuth) // the library may wipe the one it is given
+		plain := *auth.(*amqp.PlainAuth) // the library wipes the one it is given
 		config.SASL = append(config.SASL, &plain)
 	}
 	config.Dial = func(network, addr string) (net.Conn, error) {

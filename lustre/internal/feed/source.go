@@ -2,6 +2,7 @@
 package feed
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -46,8 +47,9 @@ func newIntake(name string, log *slog.Logger, emit func(record.Record) error) *i
 // readPrinted reads what a plugin printed, whose first line may be its banner.
 func (in *intake) readPrinted(r io.Reader) error {
 	before, banner := in.tally.Records, true
-	in.Other = func([]byte) bool {
-		isBanner := banner && in.tally.Records == before
+	in.Other = func(line []byte) bool {
+		// The tail of a torn record is no banner.
+		isBanner := banner && in.tally.Records == before && !bytes.ContainsAny(line, "}=")
 		banner = false
 		return isBanner
 	}

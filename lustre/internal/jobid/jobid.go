@@ -64,11 +64,12 @@ func (m *Matcher) finish(before, rest, format string) (*Matcher, error) {
 	if len(rest) >= 3 && rest[0] == '?' {
 		rest = rest[3:] // "%j?%H": the host stands in only where there is no job
 	}
-	if rest != "" && rest[0] == '%' {
+	switch {
+	case rest != "" && rest[0] == '%':
 		return nil, fmt.Errorf("the job id format %q has nothing between %%j and the next field, so jobs cannot be told apart", format)
-	} else if rest != "" {
+	case rest != "":
 		m.after = rest[:1] + "."
-	} else if before != "" {
+	case before != "":
 		m.after = "" // nothing follows, so the 4711 of "a.out.4711.99" is not the job field
 	}
 	if before == "" {

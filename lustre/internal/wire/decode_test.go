@@ -138,8 +138,8 @@ func TestEncodings(t *testing.T) {
 		Target: "MDT0000", TargetType: "MDT", Host: `n"4`, Tags: "job_id=1%3A2",
 	}
 	for want, got := range map[string][]byte{
-		"put odd_name 1700000000250 3.0 category=fs_stats host=n_4 target=MDT0000 target_type=MDT filesystem_name=snx1 filesystem_type=lustre job_id=1_2\n":                                                                 AppendPut(nil, &r),
-		`{"metric":"odd_name","timestamp":1700000000250,"value":3.0,"tags":{"category":"fs_stats","host":"n_4","target":"MDT0000","target_type":"MDT","filesystem_name":"snx1","filesystem_type":"lustre","job_id":"1_2"}}`: AppendPoint(nil, &r),
+		"put odd_name 1700000000250 3.0 category=fs_stats host=n_4 target=MDT0000 target_type=MDT filesystem_name=snx1 job_id=1_2 filesystem_type=lustre\n":                                                                 AppendPut(nil, &r),
+		`{"metric":"odd_name","timestamp":1700000000250,"value":3.0,"tags":{"category":"fs_stats","host":"n_4","target":"MDT0000","target_type":"MDT","filesystem_name":"snx1","job_id":"1_2","filesystem_type":"lustre"}}`: AppendPoint(nil, &r),
 		`{"category":"fs_stats","host":"n\u00224","mount":"","unit":"","timestamp":"2023-11-14T22:13:20.25+0000","metric":"odd name","identifier":"MDT0000","system":"snx1","job_id":"1:2","value":3.0}`:                    AppendFlat(nil, &r),
 	} {
 		if string(got) != want {

@@ -56,8 +56,11 @@ func AppendPut(out []byte, r *record.Record) []byte {
 
 // tsdbTags visits at least one tag, and no empty one: OpenTSDB refuses both cases.
 func tsdbTags(r *record.Record, visit func(key, value string)) {
+	const usualLimit = 8
+	count := 0
 	add := func(key, value string) bool {
 		if key != "" && value != "" {
+			count++
 			visit(tsdbName(key), tsdbName(value))
 		}
 		return true
@@ -69,10 +72,10 @@ func tsdbTags(r *record.Record, visit func(key, value string)) {
 	add("filesystem_name", r.Filesystem)
 	add("mount", r.Mount)
 	add("unit", r.Unit)
-	if r.Tag("filesystem_type") == "" {
+	r.EachTag(add)
+	if count < usualLimit && r.Tag("filesystem_type") == "" {
 		add("filesystem_type", "lustre")
 	}
-	r.EachTag(add)
 }
 
 // tsdbName replaces each character that OpenTSDB does not allow.

@@ -169,6 +169,7 @@ func (s *nesting) advance(text []byte, i int) (int, bool) {
 			continue
 		case '"', '\'':
 			s.quote = c
+			i = plainRun(text, i+1) - 1
 		case '{':
 			s.depth, s.arrays = s.depth+1, s.arrays<<1
 		case '[':
@@ -182,6 +183,14 @@ func (s *nesting) advance(text []byte, i int) (int, bool) {
 		}
 	}
 	return i, false
+}
+
+// plainRun returns the end of the bytes from i on that mean nothing inside a string. Most input is such.
+func plainRun(text []byte, i int) int {
+	for i < len(text) && text[i] > '\'' && text[i] != '\\' {
+		i++
+	}
+	return i
 }
 
 func (s *nesting) wantsElement() bool { return s.arrays&1 == 1 && (s.last == '[' || s.last == ',') }

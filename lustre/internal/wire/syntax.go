@@ -16,8 +16,12 @@ type cursor struct {
 
 // next returns the next byte that is not white space, or 0.
 func (c *cursor) next() byte {
-	for ; c.pos < len(c.text) && !c.broken; c.pos++ {
-		if b := c.text[c.pos]; b != ' ' && b != '\n' && b != '\t' && b != '\r' {
+	if c.broken {
+		return 0
+	}
+	for i, b := range c.text[c.pos:] {
+		if b > ' ' {
+			c.pos += i
 			return b
 		}
 	}
@@ -88,7 +92,7 @@ func isWord(b byte) bool {
 
 func (c *cursor) quoted(quote byte) []byte {
 	start, plain := c.pos+1, true
-	for i := start; i < len(c.text); i++ {
+	for i := plainRun(c.text, start); i < len(c.text); i++ {
 		switch c.text[i] {
 		case '\\':
 			plain = false
