@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // TempPrefix begins the name of a file that is still being written.
@@ -95,4 +96,14 @@ func publish(root *os.Root, temp, name string, keep bool) error {
 		return fs.ErrExist
 	}
 	return root.Rename(temp, name)
+}
+
+// UserPerm is the mode that the umask gives a new file.
+func UserPerm() fs.FileMode {
+	// Asking through umask(2) would change it for a moment, in every thread.
+	status, _ := os.ReadFile("/proc/self/status")
+	_, line, _ := strings.Cut(string(status), "Umask:")
+	mask := fs.FileMode(0o077)
+	_, _ = fmt.Sscanf(line, "%o", &mask)
+	return 0o666 &^ mask
 }

@@ -148,3 +148,33 @@ func (l *list[S]) Set(text string) error {
 func Checked(at *string, kind string, check func(string) error) pflag.Value {
 	return value[string]{at, kind, func(text string) (string, error) { return text, check(text) }, func(s string) string { return s }}
 }
+
+// Moment is a flag for a time, local unless it has a zone: a date, a date and a
+// time, a time of day (its last occurrence), or a length of time ago.
+func Moment(at *time.Time, now func() time.Time) pflag.Value {
+	return value[time.Time]{at, "time", func(text string) (time.Time, error) { return parseMoment(text, now()) },
+		func(t time.Time) string { return t.Format(time.RFC3339) }}
+}
+
+func parseMoment(text string, now time.Time) (time.Time, error) {
+	parse := func(text string) (time.Time, bool) {
+		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+			if t, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
+				return t, true
+			}
+		}
+		return time.Time{}, false
+	}
+	if t, ok := parse(strings.Replace(text, " ", "T", 1)); ok {
+		return t, nil
+	}
+	if t, ok := parse(now.Format(time.DateOnly) + "T" + text); ok && t.After(now) {
+		return t.AddDate(0, 0, -1), nil
+	} else if ok {
+		return t, nil
+	}
+	if ago, err := ParseDuration(text); err == nil && strings.Trim(text, "-.0123456789") != "" {
+		return now.Add(-ago.Abs()), nil
+	}
+	return time.Time{}, fmt.Errorf("%q is not a time like 03:00, 2026-01-02, \"2026-01-02 03:00\" or 2h (ago)", text)
+}

@@ -1,0 +1,32 @@
+VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.1.0-dev)
+COMMIT  ?= $(shell git rev-parse --short=12 HEAD 2>/dev/null)
+LDFLAGS := -s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)
+
+export CGO_ENABLED := 0
+
+.PHONY: build test test-lab lint bench lab
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/ibprof ./cmd/ibprof
+
+# Needs only Go.
+test:
+	go test ./...
+
+# The tests against real components. They need root, what .ci/run installs, and
+# captured samples in the folder IBPROF_SAMPLES. Packages without such tests are
+# left out.
+test-lab:
+	go test -tags lab -timeout 12m $$(grep -rl --include='*_test.go' '^//go:build lab' . | xargs -n1 dirname | sort -u)
+
+lint:
+	golangci-lint run ./...
+
+# BENCH narrows it: make bench BENCH=Recorder
+BENCH ?= .
+bench:
+	go test -tags lab -p 1 -timeout 2h -run '^$$' -bench '$(BENCH)' -benchtime 1x ./...
+
+# A shell in a four-node Slurm cluster with the hooks installed. Needs root.
+lab: build
+	go run ./internal/lab/slurmlab/play --binary bin/ibprof --prolog scripts/slurm/prolog --epilog scripts/slurm/epilog

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/settings"
+	"github.com/ibprof/ibprof/internal/sim/replay"
+	"github.com/ibprof/ibprof/internal/sim/scenario"
+	"github.com/ibprof/ibprof/internal/table"
+	"github.com/ibprof/ibprof/report"
+)
+
+func demoCommand() command {
+	return command{name: "demo", summary: "simulate a 32-node job, and print its report", help: `
+Simulates five minutes of a 32-node job. Its counters pass through the real
+recorder, storage and merge. The report is labelled as simulated.
+
+Examples:
+  ibprof demo
+  ibprof demo --output demo && ibprof export demo totals`,
+		bind: func(flags *pflag.FlagSet) action {
+			o := replay.Options{Format: table.Parquet}
+			flags.StringVarP(&o.Output, "output", "o", "", "keep the session in this new `folder`")
+			settings.Scope(flags, "output")
+			format := bindFormat(flags)
+			bindTableFormat(flags, &o.Format)
+			return func(ctx context.Context, in *invocation) (err error) {
+				if err := in.expect(0, 0); err != nil {
+					return err
+				}
+				if o.Spool, err = os.MkdirTemp("", "ibprof-demo-"); err != nil {
+					return err
+				}
+				defer os.RemoveAll(o.Spool)
+				if o.Output == "" {
+					o.Output = filepath.Join(o.Spool, "session")
+				}
+				return demonstrate(ctx, in, o, *format)
+			}
+		}}
+}
+
+func demonstrate(ctx context.Context, in *invocation, o replay.Options, format report.Format) error {
+	story := scenario.Demo()
+	o.Start = time.Now().Add(-time.Duration(story.Steps) * story.Step).Truncate(time.Minute)
+	if _, err := replay.Record(story, o); err != nil {
+		return err
+	}
+	s, err := session.Open(o.Output)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	merged, err := report.Merge(ctx, s, report.Options{})
+	if err != nil {
+		return err
+	}
+	if err := merged.Store(); err != nil {
+		return err
+	}
+	return merged.Write(in.stdout, format)
+}

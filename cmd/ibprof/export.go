@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/internal/settings"
+	"github.com/ibprof/ibprof/report"
+)
+
+func exportCommand() command {
+	return command{name: "export", arguments: "SESSION [TABLE]", summary: "print one of a session's tables as CSV", help: `
+Prints a table as CSV, whatever format the session has. The tables are:
+
+  aggregate  what each port, and each host in sum, counted in each step
+  session    the sum and the mean, least and greatest host in each step
+  totals     each counter's total and statistics
+  ports      each port's GUID, LID, state and rate, and their changes
+  samples    the counters as they were read
+
+Examples:
+  ibprof export run1 > run1.csv
+  ibprof export 4711 totals
+  ibprof export 4711 samples --hosts 'node[01-02]' --output samples.csv`,
+		bind: func(flags *pflag.FlagSet) action {
+			name := flags.String("table", "aggregate", "the `table`, if it is not an argument")
+			hosts := flags.String("hosts", "", "only these `hosts`, of samples or aggregate")
+			settings.Scope(flags, "table", "hosts")
+			output, sessions := bindOutputFile(flags), bindFinder(flags)
+			return func(ctx context.Context, in *invocation) error {
+				if err := in.expect(1, 2); err != nil {
+					return err
+				}
+				if len(in.args) == 2 {
+					*name = in.args[1]
+				}
+				if !slices.Contains(report.Tables(), *name) {
+					return usagef("there is no table %q; there are %s", *name, strings.Join(report.Tables(), ", "))
+				}
+				only, err := readHosts(*hosts)
+				if err != nil {
+					return usageError{err}
+				}
+				s, err := sessions.open(in, 0)
+				if err != nil {
+					return err
+				}
+				defer s.Close()
+				return in.writeOutput(*output, func(w io.Writer) error { return report.Export(ctx, w, s, *name, only) })
+			}
+		}}
+}

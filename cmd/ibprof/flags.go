@@ -1,0 +1,92 @@
+package main
+
+import (
+	"os"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/capture"
+	"github.com/ibprof/ibprof/internal/job"
+	"github.com/ibprof/ibprof/internal/role"
+	"github.com/ibprof/ibprof/internal/settings"
+	"github.com/ibprof/ibprof/internal/table"
+)
+
+// bindTarget declares the flags that say which recording is meant.
+func bindTarget(flags *pflag.FlagSet, o *job.Options) {
+	flags.StringVarP(&o.Output, "output", "o", "", "the session `folder` (default: a new one in the working folder)")
+	bindNode(flags, o)
+}
+
+func bindNode(flags *pflag.FlagSet, o *job.Options) {
+	flags.Var(settings.Checked(&o.Host, "name", job.CheckHost), "host", "this node's name in the session (default: the scheduler's name for it, or the host name)")
+	flags.StringVar(&o.Spool, "spool", "", "the node-local `folder` for journals (default "+job.SystemSpool+" for root, else /tmp/ibprof-UID)")
+	flags.Var(settings.Duration(&o.Wait, time.Second), "wait", "how long to wait for other nodes, and for the last shipment")
+}
+
+// bindRecording declares the flags that say what is recorded, and how.
+func bindRecording(flags *pflag.FlagSet, o *job.Options) {
+	const shortest = 10 * time.Millisecond
+	flags.Var(settings.Duration(&o.Interval, shortest), "interval", "the time between samples, 10ms or more")
+	flags.Var(settings.Duration(&o.SlowInterval, shortest), "slow-interval", "the time between readings of error counters, link states and storage targets")
+	flags.Var(settings.Choices(&o.Sources, job.AllSources()...), "sources", "what to record, of hca,host,lustre,fabric,seastream,sched")
+	bindDevices(flags, &o.Devices)
+	bindTableFormat(flags, &o.TableFormat)
+	flags.Var(settings.Duration(&o.Flush, shortest), "flush", "the time between writes to the spool")
+	flags.Var(settings.Duration(&o.Ship, shortest), "ship", "the time between copies to the session folder")
+	flags.Var(settings.Duration(&o.PartLength, shortest), "part-length", "the time after which a journal becomes tables")
+	flags.Var(settings.Size(&o.SpoolLimit, 64e3), "spool-limit", "the most that a recording may keep in the spool")
+	flags.Var(settings.Checked(&o.CPUs, "list", func(list string) error {
+		if _, err := role.ParseCPUs(list); list != "" {
+			return err
+		}
+		return nil
+	}), "cpus", "the CPUs that ibprof may use, like 0-1,64 (default: any)")
+	flags.Var(settings.Choice(&o.Private, job.Auto, job.On, job.Off), "private", "`whether` to remove other jobs' identities: on, off, or auto to do as the scheduler does")
+	flags.StringVar(&o.LogFile, "log-file", "", "a node-local `file` for the troubles of hooks and detached recorders (default: syslog for hooks)")
+	bindRoots(flags, &o.Sysfs, &o.Procfs)
+}
+
+func bindTableFormat(flags *pflag.FlagSet, format *table.Format) {
+	flags.Var(settings.Choice(format, table.Parquet, table.CSV), "table-format", "the tables' `format`: parquet or csv")
+}
+
+func bindDevices(flags *pflag.FlagSet, devices *[]string) {
+	flags.Var(settings.List(devices, func(pattern string) (string, error) {
+		_, err := capture.Ports("", []string{pattern})
+		return pattern, err
+	}), "devices", "the RDMA devices to read, like mlx5_0,mlx5_*:1 or !smi* (default: all)")
+}
+
+func bindRoots(flags *pflag.FlagSet, sysfs, procfs *string) {
+	flags.StringVar(sysfs, "sysfs", "/sys", "the `folder` where sysfs is mounted")
+	flags.StringVar(procfs, "procfs", "/proc", "the `folder` where procfs is mounted")
+}
+
+// bindStandalone declares the flags of a recording that no job governs. It
+// leaves out the sources for a whole job unless they are named, so that
+// recordings started by hand on many nodes do not each sweep the fabric.
+func bindStandalone(flags *pflag.FlagSet) *job.Options {
+	o := job.Defaults()
+	o.Sources = job.NodeSources()
+	bindTarget(flags, &o)
+	bindDuration(flags, &o)
+	bindRecording(flags, &o)
+	return &o
+}
+
+func bindDuration(flags *pflag.FlagSet, o *job.Options) {
+	flags.Var(settings.Duration(&o.Duration, 0), "duration", "end the recording after this time")
+}
+
+func bindRoot(flags *pflag.FlagSet, root *string) {
+	flags.StringVar(root, "root", job.DefaultRoot, "the `folder` under which hooks put sessions")
+}
+
+func workingFolder() string {
+	if dir, err := os.Getwd(); err == nil {
+		return dir
+	}
+	return "."
+}

@@ -1,0 +1,27 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+func writeOverview(w io.Writer, all []command) {
+	fmt.Fprint(w, "ibprof shows what a batch job did to the network and the file system, and what\nthey did to it.\n\nCommands:\n")
+	for _, cmd := range all {
+		fmt.Fprintf(w, "  %-16s %s\n", cmd.name, cmd.summary)
+	}
+	fmt.Fprint(w, `
+Examples:
+  ibprof run -- ./my_app     profile a command
+  ibprof demo                see a report of a simulated job
+  ibprof help run            the flags and examples of a command
+`)
+}
+
+func (cmd *command) writeHelp(w io.Writer, flags *pflag.FlagSet) {
+	fmt.Fprintf(w, "Usage: %s\n\n%s\n\nFlags:\n%s", strings.TrimSpace("ibprof "+cmd.name+" [flags] "+cmd.arguments),
+		strings.TrimSpace(cmd.help), flags.FlagUsagesWrapped(80))
+}

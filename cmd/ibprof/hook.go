@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/internal/job"
+	"github.com/ibprof/ibprof/internal/settings"
+	"github.com/ibprof/ibprof/sched"
+)
+
+func hookCommand() command {
+	return command{name: "hook", arguments: "slurm | pbs EVENT [ARGUMENT...]", summary: "start or end a job's recording, for the scheduler", manner: silent, help: `
+What the scripts for Slurm, PBS and Torque call on each node. It reads the job
+from the environment or its arguments, prints nothing, and exits with 0 by its
+deadline whatever happens. Troubles go to syslog or to --log-file. Its flags are
+usually set in the settings file.
+
+Examples:
+  ibprof hook slurm                           # as Prolog and as Epilog
+  ibprof hook pbs prologue 42.server jdoe users`,
+		bind: func(flags *pflag.FlagSet) action {
+			o, site := job.Defaults(), job.DefaultSite()
+			bindSite(flags, &site)
+			bindNode(flags, &o)
+			bindRecording(flags, &o)
+			return func(_ context.Context, in *invocation) error {
+				scheduler, args, flagErr := hookArguments(flags, in.args)
+				if errors.Is(flagErr, pflag.ErrHelp) {
+					return flagErr
+				}
+				job.Hook{
+					Settings: func() (job.Options, job.Site, error) {
+						err := errors.Join(flagErr, in.settings())
+						return o, site, err
+					},
+					Event: func(hostname string) (sched.Event, error) {
+						switch scheduler {
+						case "slurm":
+							return sched.SlurmEvent(in.environ, hostname)
+						case "pbs":
+							return sched.PBSEvent(args, in.environ, hostname)
+						}
+						return sched.Event{}, errors.Join(flagErr, fmt.Errorf("the scheduler %q is neither slurm nor pbs", scheduler))
+					},
+				}.Run()
+				return nil
+			}
+		}}
+}
+
+// hookArguments takes flags before and after the scheduler's name, and none
+// from what follows them, which holds users' text.
+func hookArguments(flags *pflag.FlagSet, args []string) (scheduler string, rest []string, err error) {
+	if len(args) == 0 {
+		return "", nil, nil
+	}
+	err = flags.Parse(args[1:])
+	return args[0], flags.Args(), err
+}
+
+func bindSite(flags *pflag.FlagSet, site *job.Site) {
+	bindRoot(flags, &site.Root)
+	flags.Var(settings.Duration(&site.Deadline, 10*time.Millisecond), "deadline", "the time by which a hook returns")
+	flags.StringSliceVar(&site.Partitions, "partitions", nil, "profile only jobs in this `list` of partitions or queues (default: all)")
+	flags.IntVar(&site.MinNodes, "min-nodes", site.MinNodes, "profile only jobs with at least this `number` of nodes")
+	flags.Var(settings.Choice(&site.Consent, job.OptOut, job.OptIn, job.Always), "consent",
+		"the `rule` for a job's comment: opt-out (\"noibprof\"), opt-in (\"ibprof\") or always")
+	flags.Var(settings.Duration(&site.MinRuntime, 0), "min-runtime", "keep only a one-file summary of shorter jobs")
+	flags.StringVar(&site.ServiceAccount, "service-account", "", "the `user` who writes the sessions, where root is squashed")
+	flags.StringVar(&site.AdminGroup, "admin-group", "", "a `group` that may read every session")
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/internal/catalog"
+	"github.com/ibprof/ibprof/internal/plaintext"
+	"github.com/ibprof/ibprof/internal/settings"
+	"github.com/ibprof/ibprof/internal/units"
+)
+
+func listCommand() command {
+	return command{name: "list", arguments: "[FOLDER]", summary: "list sessions by user, node and time", help: `
+Lists the sessions that you may read, oldest first: those under FOLDER, or else
+those under --root and in the working folder. A time is local unless it has a
+zone: 03:00 (the last), 2026-01-02, "2026-01-02 03:00", or 2h for two hours ago.
+
+Examples:
+  ibprof list --user jdoe --from 7d
+  ibprof list --node node0042 --at 03:00
+  ibprof list --format json`,
+		bind: func(flags *pflag.FlagSet) action {
+			var filter catalog.Filter
+			var at time.Time
+			flags.StringVar(&filter.User, "user", "", "only the sessions of the user with this `name`")
+			flags.StringVar(&filter.Node, "node", "", "only the sessions on the node with this `name`")
+			flags.Var(settings.Moment(&at, time.Now), "at", "only sessions that were running at this time")
+			flags.Var(settings.Moment(&filter.From, time.Now), "from", "only sessions that ended at this time or later")
+			flags.Var(settings.Moment(&filter.To, time.Now), "to", "only sessions that began at this time or earlier")
+			settings.Scope(flags, "user", "node", "at", "from", "to")
+			asJSON, sessions := bindTextOrJSON(flags), bindFinder(flags)
+			return func(_ context.Context, in *invocation) (err error) {
+				if err := in.expect(0, 1); err != nil {
+					return err
+				}
+				var entries []catalog.Entry
+				if len(in.args) == 0 {
+					entries = sessions.place().All()
+				} else if entries, err = catalog.Walk(in.args[0], time.Now()); err != nil {
+					return err
+				}
+				if !at.IsZero() {
+					// A time in whole seconds means all of that second.
+					filter.From, filter.To = at, at.Truncate(time.Second).Add(time.Second-1)
+				}
+				entries = slices.DeleteFunc(entries, func(e catalog.Entry) bool { return !filter.Matches(e) })
+				if asJSON() {
+					return writeJSON(in.stdout, struct {
+						Sessions []catalog.Entry `json:"sessions"`
+					}{append([]catalog.Entry{}, entries...)})
+				}
+				if len(entries) == 0 {
+					in.say("no session found")
+					return nil
+				}
+				return writeList(in.stdout, entries)
+			}
+		}}
+}
+
+// bindTextOrJSON declares --format for a command with those two forms.
+func bindTextOrJSON(flags *pflag.FlagSet) (asJSON func() bool) {
+	format := "text"
+	flags.VarP(settings.Choice(&format, "text", "json"), "format", "f", "the `format`: text or json")
+	settings.Scope(flags, "format")
+	return func() bool { return format == "json" }
+}
+
+func writeJSON[T any](w io.Writer, v T) error {
+	out := json.NewEncoder(w)
+	out.SetIndent("", "  ")
+	return out.Encode(v)
+}
+
+func writeList(w io.Writer, entries []catalog.Entry) error {
+	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(out, "JOB\tUSER\tSTART\tTIME\tNODES\tSENT\tSTATE\tEXIT\tSESSION")
+	for _, e := range entries {
+		sent, exit, state := "-", "-", string(e.State)
+		if e.XmitBytes != nil {
+			if sent = units.Bytes(float64(*e.XmitBytes)); len(e.Quality) > 0 {
+				sent = "*" + sent
+			}
+		}
+		if e.ExitCode != nil {
+			exit = strconv.Itoa(*e.ExitCode)
+		}
+		if e.Simulated {
+			state = "simulated"
+		}
+		text := plaintext.Terminal
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\t%s\n", text(cmp.Or(e.JobID, "-")), text(cmp.Or(e.User, "-")),
+			e.Start.Local().Format("2006-01-02 15:04:05 MST"), units.Duration(e.End.Sub(e.Start)), len(e.Nodes), sent, text(state), exit, text(e.Dir))
+	}
+	return out.Flush()
+}

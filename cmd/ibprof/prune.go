@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/internal/catalog"
+	"github.com/ibprof/ibprof/internal/plaintext"
+	"github.com/ibprof/ibprof/internal/settings"
+	"github.com/ibprof/ibprof/internal/units"
+)
+
+func pruneCommand() command {
+	return command{name: "prune", arguments: "[FOLDER]", summary: "remove old sessions", help: `
+Removes the sessions under FOLDER or --root that are older than --older-than,
+and then the oldest until the rest fit --max-size. Abandoned sessions go too. A
+running session, and anything that is not a session, is never touched.
+
+Examples:
+  ibprof prune --older-than 90d --dry-run
+  ibprof prune --older-than 90d --max-size 2TB`,
+		bind: func(flags *pflag.FlagSet) action {
+			var retention catalog.Retention
+			var root string
+			flags.Var(settings.Duration(&retention.MaxAge, time.Nanosecond), "older-than", "remove sessions that ended longer ago than this")
+			flags.Var(settings.Size(&retention.MaxBytes, 1), "max-size", "remove the oldest sessions until the rest take no more than this")
+			flags.BoolVarP(&retention.DryRun, "dry-run", "n", false, "only say what would be removed")
+			bindRoot(flags, &root)
+			return func(_ context.Context, in *invocation) error {
+				if err := in.expect(0, 1); err != nil {
+					return err
+				}
+				if retention.MaxAge == 0 && retention.MaxBytes == 0 {
+					return usagef("give --older-than, --max-size or both")
+				}
+				if len(in.args) == 1 {
+					root = in.args[0]
+				}
+				verb, count, total := "removed", 0, int64(0)
+				if retention.DryRun {
+					verb = "would remove"
+				}
+				err := catalog.Prune(root, retention, time.Now(), func(e catalog.Entry, bytes int64) {
+					fmt.Fprintln(in.stdout, verb, plaintext.Terminal(e.Dir))
+					count, total = count+1, total+bytes
+				})
+				if err == nil || count > 0 {
+					in.say("%s %s, %s", verb, units.Plural(count, "session"), units.Bytes(float64(total)))
+				}
+				return err
+			}
+		}}
+}

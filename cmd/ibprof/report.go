@@ -1,0 +1,84 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/internal/plaintext"
+	"github.com/ibprof/ibprof/internal/settings"
+	"github.com/ibprof/ibprof/report"
+)
+
+func reportCommand() command {
+	return command{name: "report", arguments: "[SESSION]", summary: "explain a session", help: `
+Explains a session, whether it is complete, running or interrupted. SESSION is a
+folder or a job id; without one it is your latest. The session is only read.
+
+Examples:
+  ibprof report
+  ibprof report 4711 --step 2
+  ibprof report run1 --from 90s --to 5m
+  ibprof report run1 --format json --output run1.json`,
+		bind: func(flags *pflag.FlagSet) action {
+			format, output, window := bindFormat(flags), bindOutputFile(flags), bindWindow(flags)
+			sessions := bindFinder(flags)
+			return func(ctx context.Context, in *invocation) error {
+				if err := in.expect(0, 1); err != nil {
+					return err
+				}
+				s, err := sessions.open(in, 0)
+				if brief := (briefError{}); errors.As(err, &brief) && *window == (report.Window{}) {
+					return in.writeOutput(*output, func(w io.Writer) error { return writeBrief(w, brief, *format) })
+				} else if err != nil {
+					return err
+				}
+				defer s.Close()
+				merged, err := report.Merge(ctx, s, report.Options{Window: *window, Progress: in.progress()})
+				if err != nil {
+					return err
+				}
+				return in.writeOutput(*output, func(w io.Writer) error { return merged.Write(w, *format) })
+			}
+		}}
+}
+
+func bindFormat(flags *pflag.FlagSet) *report.Format {
+	format := report.Text
+	flags.VarP(settings.Choice(&format, report.Text, report.JSON, report.Markdown), "format", "f", "the report's `format`: text, json or markdown")
+	settings.Scope(flags, "format")
+	return &format
+}
+
+func bindWindow(flags *pflag.FlagSet) *report.Window {
+	var w report.Window
+	flags.StringVar(&w.Step, "step", "", "report only on the job step with this `id`")
+	flags.IntVar(&w.Command, "command", 0, "report only on the job's `N`th command under \"ibprof run\"")
+	flags.StringVar(&w.From, "from", "", "begin at this `time`: 90s after the start, -1m before the end, or 2026-01-02T15:04:05Z")
+	flags.StringVar(&w.To, "to", "", "end at this `time`")
+	settings.Scope(flags, "step", "command", "from", "to")
+	return &w
+}
+
+func writeBrief(w io.Writer, brief briefError, format report.Format) error {
+	var out bytes.Buffer
+	switch format {
+	case report.Text:
+		for line := range bytes.Lines([]byte(brief.Text)) {
+			out.WriteString(plaintext.Terminal(string(bytes.TrimSuffix(line, []byte("\n")))) + "\n")
+		}
+	case report.JSON:
+		if err := json.Indent(&out, brief.JSON, "", "  "); err != nil {
+			return err
+		}
+		out.WriteByte('\n')
+	default:
+		return brief
+	}
+	_, err := out.WriteTo(w)
+	return err
+}

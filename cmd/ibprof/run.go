@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/internal/child"
+	"github.com/ibprof/ibprof/internal/job"
+	"github.com/ibprof/ibprof/sched"
+)
+
+func runCommand() command {
+	return command{name: "run", arguments: "-- COMMAND [ARGUMENT...]", summary: "record around a command, and print a summary", manner: lenient, help: `
+Records while a command runs, and then prints a summary on stderr. Inside a
+Slurm or PBS job it records every node of the job. The command's input, output,
+signals and exit status are its own, and it runs even if recording fails.
+
+Examples:
+  ibprof run -- ./my_app --size 1024
+  ibprof run --interval 100ms --output run1 -- srun ./my_app
+  ibprof run --hosts 'node[01-04]' -- mpirun -H node01,node02,node03,node04 app`,
+		bind: func(flags *pflag.FlagSet) action {
+			run := job.Run{Options: job.Defaults()}
+			bindTarget(flags, &run.Options)
+			hosts := flags.String("hosts", "", "record these `hosts` through ssh: a list like node[01-04], or @FILE")
+			flags.BoolVarP(&run.Quiet, "quiet", "q", false, "print no summary")
+			bindDuration(flags, &run.Options)
+			bindRecording(flags, &run.Options)
+			return func(_ context.Context, in *invocation) error {
+				if len(in.args) == 0 {
+					return usagef("name a command to run, as in: ibprof run -- ./my_app")
+				}
+				if run.Unusable = in.settings(); run.Unusable == nil {
+					run.Hosts, run.Unusable = readHosts(*hosts)
+				}
+				run.Command = child.Command{Args: in.args, Environ: in.environ, Stdin: in.stdin, Stdout: in.stdout, Stderr: in.stderr}
+				return exitStatus(run.Do())
+			}
+		}}
+}
+
+func readHosts(list string) (hosts []string, err error) {
+	if file, isFile := strings.CutPrefix(list, "@"); isFile {
+		hosts, err = sched.ReadHostFile(file)
+	} else if list != "" {
+		hosts, err = sched.ExpandHosts(list)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--hosts: %w", err)
+	}
+	return hosts, nil
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/capture/session"
+)
+
+// Set by the linker; see the Makefile.
+var version, commit string
+
+func versionCommand() command {
+	return command{name: "version", summary: "print the version", help: `
+Prints the version, the commit that it was built from, and the session format.
+
+Examples:
+  ibprof version`,
+		bind: func(*pflag.FlagSet) action {
+			return func(_ context.Context, in *invocation) error {
+				if err := in.expect(0, 0); err != nil {
+					return err
+				}
+				v, c := buildVersion()
+				_, err := fmt.Fprintf(in.stdout, "ibprof %s (commit %s, session format %d, %s, %s)\n", v, c, session.FormatVersion, runtime.Version(), runtime.GOARCH)
+				return err
+			}
+		}}
+}
+
+// buildVersion falls back on what "go install" records.
+func buildVersion() (v, c string) {
+	v, c = "unknown", "unknown"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		v = info.Main.Version
+		for _, s := range info.Settings {
+			if s.Key == "vcs.revision" {
+				c = s.Value
+			}
+		}
+	}
+	return cmp.Or(version, v), cmp.Or(commit, c)
+}

@@ -1,0 +1,127 @@
+// Package replay records a simulated job: its counters pass through the real
+// recorder, journal and shipper into a session that is labelled as simulated.
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/ibprof/ibprof/capture"
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+	"github.com/ibprof/ibprof/internal/sim"
+	"github.com/ibprof/ibprof/internal/sim/scenario"
+	"github.com/ibprof/ibprof/internal/table"
+)
+
+// Options say where and when a scenario is recorded.
+type Options struct {
+	// Output is the session folder, and Spool an existing scratch folder.
+	Output, Spool string
+	Start         time.Time
+	Format        table.Format
+}
+
+// observer records something of a world for the whole job, as a leader does.
+type observer interface {
+	// observe is called at the start and after every step.
+	observe(w *sim.World, now time.Time, last bool)
+	store(s *session.Session) error
+}
+
+// Record runs a scenario into a session, and returns the world as it ended.
+func Record(sc scenario.Scenario, o Options) (*sim.World, error) {
+	world, err := sim.New(sc.Spec)
+	if err != nil {
+		return nil, err
+	}
+	if o.Output, err = filepath.Abs(o.Output); err != nil {
+		return nil, err
+	}
+	if entries, _ := os.ReadDir(o.Output); len(entries) > 0 {
+		return nil, fmt.Errorf("%s is not empty, and %w", o.Output, session.ErrTaken)
+	}
+	clock := func() (wall, monotonic series.Micros) {
+		return series.At(o.Start.Add(world.Now())), series.Of(world.Now())
+	}
+	plan := capture.Plan{Output: o.Output, Manifest: manifest(sc, world, o), Spool: o.Spool, SpoolLimit: 1 << 30,
+		Interval: sc.Step, SlowInterval: 30 * sc.Step, Flush: 60 * sc.Step, Ship: time.Minute, PartLength: 3 * time.Hour}
+	hosts := sc.Spec.Jobs[0].Hosts
+	recorders := make([]*capture.Recorder, len(hosts))
+	for i, host := range hosts {
+		plan.Host = world.Hosts[host].Name
+		if recorders[i], err = capture.Start(plan, sources(sc, world, host), clock); err != nil {
+			return nil, err
+		}
+	}
+	watching := observers(sc)
+	for step := 0; ; step++ {
+		for _, ob := range watching {
+			ob.observe(world, o.Start.Add(world.Now()), step == sc.Steps)
+		}
+		if step == sc.Steps {
+			return world, errors.Join(finish(recorders), store(o.Output, watching))
+		}
+		world.Advance(sc.Step)
+		for i, r := range recorders {
+			if step+1 < sc.Steps && world.Recording(hosts[i]) {
+				r.Sample()
+			}
+		}
+	}
+}
+
+func finish(recorders []*capture.Recorder) (err error) {
+	for _, r := range recorders {
+		stopErr := r.Stop(record.End{Reason: "the simulation ended"})
+		order := r.Order()
+		receipt := capture.Ship(order)
+		if r.Shipped(order, receipt); err == nil && receipt.Error != "" {
+			err = errors.New(receipt.Error)
+		}
+		err = errors.Join(err, stopErr)
+	}
+	return err
+}
+
+func store(dir string, watching []observer) error {
+	s, err := session.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	for _, ob := range watching {
+		err = errors.Join(err, ob.store(s))
+	}
+	return err
+}
+
+func manifest(sc scenario.Scenario, world *sim.World, o Options) session.Manifest {
+	names := func(j sim.Job) (nodes []string) {
+		for _, host := range j.Hosts {
+			nodes = append(nodes, world.Hosts[host].Name)
+		}
+		return nodes
+	}
+	own := sc.Spec.Jobs[0]
+	job := session.Job{ID: own.ID, Name: own.Name, User: own.User, Nodes: names(own), ExitCode: new(0)}
+	if own.GPUsPresent > 0 {
+		job.GPUs = new(own.GPUs * len(own.Hosts))
+	}
+	length := time.Duration(sc.Steps) * sc.Step
+	for _, other := range sc.Spec.Jobs[1:] {
+		if until := other.To; sc.Observed.Switches {
+			if until == 0 {
+				until = length
+			}
+			job.Others = append(job.Others, session.OtherJob{ID: other.ID, User: other.User, Nodes: names(other),
+				Start: o.Start.Add(other.From).UTC(), End: o.Start.Add(until).UTC(), Running: other.To == 0})
+		}
+	}
+	id := "simulated-" + own.ID
+	return session.Manifest{ID: id, Run: id, Created: o.Start.UTC(), TableFormat: o.Format, Simulated: true, Job: job}
+}
