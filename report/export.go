@@ -13,11 +13,36 @@ import (
 	"github.com/ibprof/ibprof/report/internal/merge"
 )
 
-const portsTable = "ports"
+// exported is a table of the whole session, and the way to write it as CSV.
+type exported struct {
+	name  string
+	write func(ctx context.Context, w io.Writer, s *session.Session) error
+}
+
+func sessionTables() []exported {
+	merged := func(name string, write func(*merge.Result, io.Writer, table.Format) error) exported {
+		return exported{name, func(ctx context.Context, w io.Writer, s *session.Session) error {
+			result, err := merge.Session(ctx, s, merge.Options{Now: time.Now()})
+			if err != nil {
+				return err
+			}
+			return write(result, w, table.CSV)
+		}}
+	}
+	return slices.Concat([]exported{
+		merged(session.SessionTable, (*merge.Result).WriteSteps),
+		merged(session.TotalsTable, (*merge.Result).WriteTotals),
+		merged("ports", (*merge.Result).WritePorts),
+	}, fabricTables(), lustreTables())
+}
 
 // Tables names the tables that Export gives.
 func Tables() []string {
-	return []string{session.SamplesTable, session.AggregateTable, session.SessionTable, session.TotalsTable, portsTable}
+	names := []string{session.SamplesTable, session.AggregateTable}
+	for _, t := range sessionTables() {
+		names = append(names, t.name)
+	}
+	return names
 }
 
 // Export writes one of a session's tables as CSV, up to date even while the
@@ -26,22 +51,14 @@ func Export(ctx context.Context, w io.Writer, s *session.Session, name string, h
 	if name == session.SamplesTable || name == session.AggregateTable {
 		return exportHosts(ctx, w, s, name, hosts)
 	}
-	write, found := map[string]func(*merge.Result, io.Writer, table.Format) error{
-		session.SessionTable: (*merge.Result).WriteSteps,
-		session.TotalsTable:  (*merge.Result).WriteTotals,
-		portsTable:           (*merge.Result).WritePorts,
-	}[name]
-	if !found {
-		return fmt.Errorf("there is no table %q; there are %s", name, strings.Join(Tables(), ", "))
+	for _, t := range sessionTables() {
+		if t.name == name && len(hosts) > 0 {
+			return fmt.Errorf("the table %s is of the whole session, and cannot be limited to hosts", name)
+		} else if t.name == name {
+			return t.write(ctx, w, s)
+		}
 	}
-	if len(hosts) > 0 {
-		return fmt.Errorf("the table %s is of the whole session, and cannot be limited to hosts", name)
-	}
-	r, err := Merge(ctx, s, Options{})
-	if err != nil {
-		return err
-	}
-	return write(r.result, w, table.CSV)
+	return fmt.Errorf("there is no table %q; there are %s", name, strings.Join(Tables(), ", "))
 }
 
 func exportHosts(ctx context.Context, w io.Writer, s *session.Session, name string, only []string) error {

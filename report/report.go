@@ -29,6 +29,8 @@ type Options struct {
 	// Refresh says whether host aggregates are stored.
 	Refresh session.Refresh
 	Window  Window
+	// Site, if set, is a site recorder's session, for what the session itself lacks.
+	Site *session.Session
 	// Progress, if set, is called after each host.
 	Progress func(done, total int)
 }
@@ -42,7 +44,7 @@ type Report struct {
 // Merge merges a session, running, interrupted or complete. The session must
 // stay open while the report is used.
 func Merge(ctx context.Context, s *session.Session, o Options) (*Report, error) {
-	result, err := merge.Session(ctx, s, merge.Options{Refresh: o.Refresh, Window: o.Window.choose, Now: time.Now(), Progress: o.Progress})
+	result, err := merge.Session(ctx, s, merge.Options{Refresh: o.Refresh, Window: o.Window.choose, Site: o.Site, Now: time.Now(), Progress: o.Progress})
 	if err != nil {
 		return nil, err
 	}

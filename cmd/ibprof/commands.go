@@ -1,10 +1,14 @@
 package main
 
+import "slices"
+
 // commands lists the commands in the order of the help page.
 func commands() []command {
-	return []command{
-		runCommand(), captureCommand(), startCommand(), stopCommand(), hookCommand(),
-		reportCommand(), mergeCommand(), exportCommand(), listCommand(), pruneCommand(),
-		demoCommand(), versionCommand(),
-	}
+	return slices.Concat(
+		[]command{runCommand(), captureCommand(), startCommand(), stopCommand(), hookCommand(), reportCommand()},
+		compareCommands(),
+		[]command{mergeCommand(), exportCommand(), listCommand(), pruneCommand()},
+		fabricCommands(), lustreCommands(), ibmonCommands(),
+		[]command{demoCommand(), versionCommand()},
+	)
 }

@@ -46,6 +46,10 @@ func bindRecording(flags *pflag.FlagSet, o *job.Options) {
 	flags.Var(settings.Choice(&o.Private, job.Auto, job.On, job.Off), "private", "`whether` to remove other jobs' identities: on, off, or auto to do as the scheduler does")
 	flags.StringVar(&o.LogFile, "log-file", "", "a node-local `file` for the troubles of hooks and detached recorders (default: syslog for hooks)")
 	bindRoots(flags, &o.Sysfs, &o.Procfs)
+	flags.StringVar(&o.SiteSession, "site-session", "", "copy the fabric and SeaStream from the site recorder's `folder`, and sweep nothing")
+	bindFabricRecording(flags, &o.Fabric)
+	bindLustreRecording(flags, &o.Lustre)
+	bindPushRecording(flags, &o.Push)
 }
 
 func bindTableFormat(flags *pflag.FlagSet, format *table.Format) {
@@ -73,6 +77,7 @@ func bindStandalone(flags *pflag.FlagSet) *job.Options {
 	bindTarget(flags, &o)
 	bindDuration(flags, &o)
 	bindRecording(flags, &o)
+	flags.Var(settings.Duration(&o.Keep, time.Second), "keep", "how long a site recorder, which has no source on its node, keeps its data")
 	return &o
 }
 

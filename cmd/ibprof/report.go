@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ibprof/ibprof/capture/session"
 	"github.com/ibprof/ibprof/internal/plaintext"
 	"github.com/ibprof/ibprof/internal/settings"
 	"github.com/ibprof/ibprof/report"
@@ -26,7 +27,7 @@ Examples:
   ibprof report run1 --format json --output run1.json`,
 		bind: func(flags *pflag.FlagSet) action {
 			format, output, window := bindFormat(flags), bindOutputFile(flags), bindWindow(flags)
-			sessions := bindFinder(flags)
+			sessions, with := bindFinder(flags), bindWith(flags)
 			return func(ctx context.Context, in *invocation) error {
 				if err := in.expect(0, 1); err != nil {
 					return err
@@ -38,7 +39,14 @@ Examples:
 					return err
 				}
 				defer s.Close()
-				merged, err := report.Merge(ctx, s, report.Options{Window: *window, Progress: in.progress()})
+				o := report.Options{Window: *window, Progress: in.progress()}
+				if *with != "" {
+					if o.Site, err = session.Open(*with); err != nil {
+						return err
+					}
+					defer o.Site.Close()
+				}
+				merged, err := report.Merge(ctx, s, o)
 				if err != nil {
 					return err
 				}
@@ -52,6 +60,10 @@ func bindFormat(flags *pflag.FlagSet) *report.Format {
 	flags.VarP(settings.Choice(&format, report.Text, report.JSON, report.Markdown), "format", "f", "the report's `format`: text, json or markdown")
 	settings.Scope(flags, "format")
 	return &format
+}
+
+func bindWith(flags *pflag.FlagSet) *string {
+	return flags.String("with", "", "take the fabric and SeaStream from the site recorder's `folder`, if the session has none")
 }
 
 func bindWindow(flags *pflag.FlagSet) *report.Window {

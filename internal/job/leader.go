@@ -50,7 +50,7 @@ type leader struct {
 func (t task) lead(server *control.Server) error {
 	summary, err := t.leadJob(server)
 	server.Unlisten()
-	server.Publish(control.Status{Phase: control.Done, Summary: summary, Error: textOf(err)})
+	server.Publish(control.Status{Phase: control.Done, Output: t.Options.Output, Summary: summary, Error: textOf(err), Busy: errors.Is(err, control.ErrBusy)})
 	return err
 }
 
@@ -58,17 +58,20 @@ func (t task) leadJob(server *control.Server) (summary string, err error) {
 	if t.Options.Spool, err = t.Options.openSpool(); err != nil {
 		return "", err
 	}
-	if err := errors.Join(server.Listen(t.Options.Spool, t.key()+leaderSuffix, -1), os.Chdir(t.Options.Spool)); err != nil {
+	if err := server.Listen(t.Options.Spool, t.key()+leaderSuffix, -1); err != nil {
 		return "", err
 	}
-	server.Publish(control.Status{Phase: control.Listening})
+	_ = os.Chdir(t.Options.Spool) // for a library that wants a scratch folder
+	server.Publish(control.Status{Phase: control.Listening, Output: t.Options.Output})
 	plan := t.plan()
 	if a := plan.Shipper; a != nil {
 		if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(int(a.GID)), syscall.Setuid(int(a.UID))); err != nil {
 			return "", fmt.Errorf("become the service account: %w", err)
 		}
 	}
-	if !t.Held {
+	if t.isSite() && t.Options.Duration > 0 {
+		time.AfterFunc(t.Options.Duration, func() { server.Stop(control.Stop{}) })
+	} else if !t.Held && !t.isSite() {
 		go t.endWithSampler(server)
 	}
 	l := &leader{task: t, log: t.log(), start: t.Manifest.Created, job: t.Manifest.Job}
@@ -76,6 +79,12 @@ func (t task) leadJob(server *control.Server) (summary string, err error) {
 		return "", err
 	}
 	defer l.session.Close()
+	if t.isSite() {
+		l.job, _ = l.session.Job()
+		l.job.Notes = nil
+		l.accompany(server)
+		return "", nil
+	}
 	first, err := l.session.ClaimJob(l.job)
 	if !first && t.Hook != nil {
 		// An earlier leader has died. What it found out still holds, and if it had
@@ -126,7 +135,13 @@ func (l *leader) accompany(server *control.Server) {
 	}
 	go func() {
 		ready.Wait()
-		server.Publish(control.Status{Phase: control.Baseline})
+		status := control.Status{Phase: control.Baseline, Output: l.Options.Output}
+		l.mu.Lock()
+		for _, note := range l.job.Notes {
+			status.Messages = append(status.Messages, note.Text)
+		}
+		l.mu.Unlock()
+		server.Publish(status)
 	}()
 	stop := <-server.Stops
 	l.end = time.Now()
@@ -165,6 +180,9 @@ func (l *leader) update(change func(*session.Job)) {
 
 // note puts a remark into the report, in place of an earlier one with its code.
 func (l *leader) note(code, text string) {
+	if l.isSite() {
+		l.log.Warn(text)
+	}
 	l.update(func(job *session.Job) {
 		job.Notes = append(slices.DeleteFunc(job.Notes, func(n record.Note) bool { return n.Code == code }), record.Note{Code: code, Text: text})
 	})
@@ -216,6 +234,7 @@ func (l *leader) finish() (string, error) {
 	} else {
 		err = merged.Store()
 	}
+	l.pushResult(merged)
 	if l.Hook != nil {
 		err = errors.Join(err, l.session.HandOver(l.Hook.Access))
 	}

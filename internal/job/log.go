@@ -15,7 +15,7 @@ import (
 // log is where a process without a terminal tells its troubles. Those of a
 // user's recording go back to the user instead, unless a log file is set.
 func (t task) log() *slog.Logger {
-	if t.Hook == nil && t.Options.LogFile == "" {
+	if t.Hook == nil && !t.isSite() && t.Options.LogFile == "" {
 		return slog.New(slog.DiscardHandler)
 	}
 	log := newLog(t.Options.LogFile)

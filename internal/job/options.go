@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -42,6 +43,15 @@ type Options struct {
 	LogFile       string
 	// Private says whether other jobs' identities are removed.
 	Private Switch
+
+	// SiteSession is a site recorder's folder, from which leaders copy their part.
+	SiteSession string
+	// Keep is how long a site recorder keeps what it records.
+	Keep time.Duration
+
+	Fabric FabricOptions
+	Lustre LustreOptions
+	Push   PushOptions
 }
 
 // Switch is a setting that can also be left to ibprof.
@@ -58,7 +68,8 @@ const (
 func Defaults() Options {
 	return Options{SpoolLimit: 256e6, Interval: time.Second, SlowInterval: 30 * time.Second, Flush: 5 * time.Second,
 		Ship: time.Minute, PartLength: 3 * time.Hour, Wait: 30 * time.Second, Sources: AllSources(),
-		TableFormat: table.Parquet, Sysfs: "/sys", Procfs: "/proc", Private: Auto}
+		TableFormat: table.Parquet, Sysfs: "/sys", Procfs: "/proc", Private: Auto, Keep: 14 * 24 * time.Hour,
+		Fabric: defaultFabricOptions(), Lustre: defaultLustreOptions(), Push: defaultPushOptions()}
 }
 
 // SystemSpool is root's spool, where hooks record.
@@ -67,7 +78,8 @@ const SystemSpool = "/var/spool/ibprof"
 // absolute makes the paths independent of the working folder, which helper
 // processes leave so as not to keep a file system busy.
 func (o *Options) absolute() error {
-	for _, path := range []*string{&o.Output, &o.Spool, &o.Sysfs, &o.Procfs, &o.LogFile} {
+	own := []*string{&o.Output, &o.Spool, &o.Sysfs, &o.Procfs, &o.LogFile, &o.SiteSession}
+	for _, path := range slices.Concat(own, o.Fabric.paths(), o.Lustre.paths(), o.Push.paths()) {
 		if *path == "" {
 			continue
 		}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -82,6 +82,15 @@ func Capture(o Options, environ []string, started func(Started)) error {
 	sampler := control.NewClient(ours)
 	defer sampler.Close()
 	ended := make(chan error, 1)
+	if t.makeSite() {
+		go func() { ended <- t.lead(server) }()
+		s, err := awaitSite(sampler, o.Wait)
+		if err != nil {
+			return err
+		}
+		started(s)
+		return <-ended
+	}
 	go func() { ended <- t.sample(server) }()
 
 	s, unshipped, err := awaitStart(sampler)
@@ -98,6 +107,30 @@ func Capture(o Options, environ []string, started func(Started)) error {
 		err = errors.Join(err, errorOf(leader.Await(control.Done, o.Wait).Error))
 	}
 	return err
+}
+
+// makeSite makes the task a site recorder's if it has no source on its node.
+func (t *task) makeSite() bool {
+	if !slices.ContainsFunc(NodeSources(), t.Options.has) {
+		t.Manifest.Run, t.Options.SiteSession = siteRun, ""
+	}
+	return t.isSite()
+}
+
+// awaitSite waits for a site recorder's first readings. One that takes longer
+// than patience over them has started all the same.
+func awaitSite(leader *control.Client, patience time.Duration) (Started, error) {
+	status := leader.Await(control.Listening, baselinePatience)
+	output := status.Output
+	if status.Phase == control.Listening {
+		if status = leader.Await(control.Baseline, patience); status.Phase == 0 {
+			status.Error = ""
+		}
+	}
+	if status.Busy {
+		return Started{}, control.ErrBusy
+	}
+	return Started{output, status.Messages}, errorOf(status.Error)
 }
 
 // abandon ends a recording that cannot reach its session. Whoever started it is
@@ -128,6 +161,14 @@ func Start(o Options, environ []string) (Started, error) {
 	t, err := newTask(o, environ)
 	if err != nil {
 		return Started{}, err
+	}
+	if t.makeSite() {
+		leader, err := spawn(roleLead, t)
+		if err != nil {
+			return Started{}, err
+		}
+		defer leader.Close()
+		return awaitSite(leader, o.Wait)
 	}
 	s, err := t.start()
 	if err == nil {
@@ -165,10 +206,14 @@ func Stop(o Options) (outputs []string, err error) {
 	if o.Output != "" {
 		prefix += digest(o.Output)
 	}
-	keys := slices.DeleteFunc(control.Keys(o.Spool, prefix), func(key string) bool {
-		other := filepath.Ext(key) != "" || o.Host != "" && key[len(key)-16:] != digest(o.Host)
-		return other || !control.Tell(o.Spool, key, control.Request{})
-	})
+	var keys []string
+	for _, key := range control.Keys(o.Spool, prefix) {
+		if (o.Host == "" || strings.Contains(key, "-"+digest(o.Host))) && control.Tell(o.Spool, key, control.Request{}) {
+			keys = append(keys, strings.TrimSuffix(key, leaderSuffix))
+		}
+	}
+	slices.Sort(keys)
+	keys = slices.Compact(keys)
 	if o.Output == "" && len(keys) > 1 {
 		return nil, fmt.Errorf("%d recordings are running; choose one with --output", len(keys))
 	}
@@ -196,7 +241,7 @@ func stopKeys(o Options, keys []string) (outputs []string, err error) {
 			process.Send(control.Request{Stop: &control.Stop{End: record.End{Reason: "it was stopped"}}})
 			status := process.Await(control.Done, o.Wait)
 			process.Close()
-			if err = errors.Join(err, errorOf(status.Error)); name == key && !slices.Contains(outputs, status.Output) {
+			if err = errors.Join(err, errorOf(status.Error)); status.Output != "" && !slices.Contains(outputs, status.Output) {
 				outputs = append(outputs, status.Output)
 			}
 		}

@@ -31,8 +31,16 @@ func (o Options) has(s Source) bool { return slices.Contains(o.Sources, s) }
 
 // needsLeader reports whether anything is recorded for the whole job.
 func (o Options) needsLeader() bool {
-	return slices.ContainsFunc(o.Sources, func(s Source) bool { return !slices.Contains(NodeSources(), s) })
+	return len(o.companions()) > 0
 }
+
+// isSite reports whether this is a site recorder: one that reads nothing of its
+// own node, runs for months, and takes up its session again after a restart.
+func (t task) isSite() bool {
+	return t.Manifest.Run == siteRun
+}
+
+const siteRun = "site"
 
 func (o Options) nodeSources() ([]record.Source, error) {
 	var sources []record.Source
@@ -46,12 +54,12 @@ func (o Options) nodeSources() ([]record.Source, error) {
 	if o.has(SourceHost) {
 		sources = append(sources, capture.Context(o.Procfs, o.Sysfs))
 	}
-	return sources, nil
+	return append(sources, o.lustreSources()...), nil
 }
 
 // companions are what the leader records for the whole job.
 func (o Options) companions() []companion {
-	var all []companion
+	all := slices.Concat(o.fabricCompanions(), o.lustreCompanions(), o.pushCompanions())
 	if o.has(SourceSched) {
 		all = append(all, &schedulerWatch{})
 	}

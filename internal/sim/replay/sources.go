@@ -7,9 +7,11 @@ import (
 )
 
 // sources are what a simulated host's recorder reads.
-func sources(_ scenario.Scenario, world *sim.World, host int) []record.Source {
-	return []record.Source{&hostSource{world: world, host: host}}
+func sources(sc scenario.Scenario, world *sim.World, host int) []record.Source {
+	return append(lustreSources(sc, world, host), &hostSource{world: world, host: host})
 }
 
 // observers are what a simulated leader records.
-func observers(scenario.Scenario) []observer { return nil }
+func observers(sc scenario.Scenario) []observer {
+	return append(fabricObservers(sc), lustreObservers(sc)...)
+}

@@ -20,6 +20,8 @@ type document struct {
 	Session       sessionInfo `json:"session"`
 	counted
 	Imbalance imbalance     `json:"imbalance"`
+	Fabric    *fabricInfo   `json:"fabric,omitempty"`
+	Lustre    *lustreInfo   `json:"lustre,omitempty"`
 	Recorder  cost          `json:"recorder"`
 	Notes     []record.Note `json:"notes"`
 	Hosts     []host        `json:"hosts"`
@@ -63,7 +65,8 @@ func Write(w io.Writer, r *merge.Result) error {
 	doc := document{
 		FormatVersion: formatVersion, Session: describe(r), counted: trafficOf(&r.Sum, false),
 		Imbalance: imbalance{balanceOf(r.HostBalance), balanceOf(r.RailBalance)},
-		Recorder:  costOf(overhead.Cost), Notes: append([]record.Note{}, r.Notes...), Hosts: []host{},
+		Fabric:    fabricOf(r), Lustre: lustreOf(r),
+		Recorder: costOf(overhead.Cost), Notes: append([]record.Note{}, r.Notes...), Hosts: []host{},
 	}
 	for _, h := range r.Hosts {
 		doc.Hosts = append(doc.Hosts, hostOf(h))

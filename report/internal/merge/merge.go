@@ -16,10 +16,33 @@ import (
 // and the whole recording's Start and End are known yet.
 type Window func(*Result) (from, to series.Micros, err error)
 
+// Visitor sees each host's series before they are let go, and keeps what it
+// needs of them. It is called for one host at a time, in order, with the
+// position of the host, which is complete by then.
+type Visitor interface {
+	Visit(r *Result, host int, s Series)
+}
+
+// Series is one host's amounts on the result's grid, valid during a visit.
+type Series struct{ host *hostMerge }
+
+// Of is one object's metric, or nil if that is not read at every interval.
+func (s Series) Of(o record.Object, metric string) *series.Bins {
+	return s.host.bins[metricKey{o, metric}]
+}
+
+// Sum is a metric of all the host's objects of a kind, or nil.
+func (s Series) Sum(kind record.Kind, metric string) *series.Bins {
+	return s.host.signals[signalKey{kind, metric}]
+}
+
 // Options steer a merge. The zero value reads the whole session and writes nothing.
 type Options struct {
 	Refresh session.Refresh
 	Window  Window
+	// Site, if set, is a site recorder's session, for what the session itself lacks.
+	Site     *session.Session
+	Visitors []Visitor
 	// Now decides whether a silent host is still running.
 	Now time.Time
 	// Progress, if set, is called after each host.
@@ -54,12 +77,20 @@ func Session(ctx context.Context, s *session.Session, o Options) (*Result, error
 		func(i int) *hostMerge { return mergeHost(r, r.Hosts[i], stored[i], o.Refresh) },
 		func(i int, m *hostMerge) {
 			f.add(i, m)
+			for _, v := range o.Visitors {
+				v.Visit(r, i, Series{m})
+			}
 			if stored[i] = nil; o.Progress != nil {
 				o.Progress(i+1, len(stored))
 			}
 		})
+	if err != nil {
+		return nil, err
+	}
 	f.finish()
-	return r, err
+	r.addFabric(ctx, s, o.Site)
+	r.addLustre(ctx, s, o.Site)
+	return r, ctx.Err()
 }
 
 // Hosts looks at the hosts that have joined a session and at those expected.

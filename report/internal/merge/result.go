@@ -28,6 +28,9 @@ type Result struct {
 	Signals []*Signal
 	// Targets are the Lustre targets, each summed over all hosts.
 	Targets []Object
+	// Fabric and Lustre are nil where nothing of them was recorded.
+	Fabric *Fabric
+	Lustre *Lustre
 	// HostBalance compares hosts, and RailBalance ports of the same name.
 	HostBalance, RailBalance *Balance
 	Notes                    []record.Note

@@ -22,7 +22,7 @@ const (
 // Page makes the summary of a result.
 func Page(r *merge.Result) page.Page {
 	return page.Page{Title: title(r), Sections: []page.Section{
-		header(r), traffic(r), members(r), risen(r), context(r), quality(r), overhead(r),
+		header(r), traffic(r), members(r), risen(r), fabricSection(r), lustreSection(r), context(r), quality(r), overhead(r),
 	}}
 }
 

@@ -1,0 +1,3 @@
+package main
+
+func ibmonCommands() []command { return nil }

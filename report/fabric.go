@@ -1,0 +1,3 @@
+package report
+
+func fabricTables() []exported { return nil }

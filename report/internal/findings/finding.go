@@ -1,0 +1,83 @@
+// Package findings says what was wrong with a job, where, how sure that is and
+// what to do about it.
+package findings
+
+import "github.com/ibprof/ibprof/internal/series"
+
+// Severity says how much a finding matters.
+type Severity string
+
+// The severities, least first.
+const (
+	Info     Severity = "info"
+	Warning  Severity = "warning"
+	Critical Severity = "critical"
+)
+
+// Actor is who can do something about a finding.
+type Actor string
+
+// The actors.
+const (
+	User          Actor = "user"
+	Administrator Actor = "administrator"
+	Nobody        Actor = "nobody"
+)
+
+// Finding is one cause.
+type Finding struct {
+	Code     string
+	Severity Severity
+	Area     Area
+	// Subjects are "host", "host/device:port", "switch:port", "job:ID" or "filesystem/target".
+	Subjects        []string
+	Message, Advice string
+	Actor           Actor
+	// From and To bound the evidence.
+	From, To series.Micros
+	Evidence []Figure
+}
+
+// Figure is one number of a finding's evidence.
+type Figure struct {
+	// Key is its name in JSON, with its unit. Label and Text are for people.
+	Key, Label, Text string
+	Value            float64
+}
+
+// Area is a part of the machine on which there is a verdict.
+type Area string
+
+// The areas. Job is the job's own way of working, which has no verdict.
+const (
+	Links   Area = "links"
+	Fabric  Area = "fabric"
+	Storage Area = "storage"
+	Job     Area = "job"
+)
+
+// Standing is the verdict on an area.
+type Standing string
+
+// The standings.
+const (
+	Implicated  Standing = "implicated"
+	NoEvidence  Standing = "no evidence"
+	NotObserved Standing = "not observed"
+)
+
+// Verdict is the standing of one area, with a sentence on why.
+type Verdict struct {
+	Area     Area
+	Standing Standing
+	Reason   string
+}
+
+// Diagnosis is all that is concluded of a job.
+type Diagnosis struct {
+	Verdicts []Verdict
+	// Unseen says what ibprof cannot see at all.
+	Unseen string
+	// Findings come gravest first.
+	Findings []Finding
+}

@@ -1,0 +1,3 @@
+package report
+
+func lustreTables() []exported { return nil }
