@@ -1,0 +1,176 @@
+package fabric
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ibprof/ibprof/fabric/internal/model"
+	"github.com/ibprof/ibprof/internal/series"
+)
+
+// Diff is what happened between two snapshots.
+type Diff struct {
+	FormatVersion int       `json:"format_version"`
+	From          time.Time `json:"from"`
+	To            time.Time `json:"to"`
+	// Ports holds every port that is connected in either snapshot, by name.
+	Ports []PortDiff `json:"ports"`
+}
+
+// PortDiff is what happened on one port.
+type PortDiff struct {
+	End
+	Peer End `json:"peer,omitzero"`
+	// Rate is the link's last known one, and Best what both its ends support.
+	Rate Rate `json:"rate,omitzero"`
+	Best Rate `json:"best,omitzero"`
+	// Seconds is the time between the port's two readings.
+	Seconds float64 `json:"seconds,omitzero"`
+	// Deltas holds what each counter counted, by the names that reports use:
+	// data is in bytes. An unknown one is nil.
+	Deltas  map[string]*uint64 `json:"deltas"`
+	Quality []Quality          `json:"quality,omitzero"`
+	// Changes says what became of the link.
+	Changes []Change `json:"changes,omitzero"`
+	// Unread is why one of the snapshots has no counters for the port.
+	Unread Reason `json:"unread,omitzero"`
+}
+
+// Quality is a mark on one counter: "reset", "saturated" or "unreadable".
+type Quality struct {
+	Counter string `json:"counter"`
+	Kind    string `json:"kind"`
+}
+
+// Change is something that happened to a link.
+type Change string
+
+// The changes.
+const (
+	WentDown Change = "down"
+	CameUp   Change = "up"
+	Recabled Change = "recabled"
+	Slowed   Change = "slower"
+	SpedUp   Change = "faster"
+)
+
+// side is one snapshot, indexed.
+type side struct {
+	*directory
+	readings map[PortID]*Reading
+	missing  map[PortID]Reason
+}
+
+func newSide(s *Snapshot) side {
+	x := side{newDirectory(s.Topology, nil), make(map[PortID]*Reading, len(s.Sweep.Readings)), map[PortID]Reason{}}
+	for i := range s.Sweep.Readings {
+		x.readings[s.Sweep.Readings[i].PortID] = &s.Sweep.Readings[i]
+	}
+	for _, m := range s.Sweep.Missing {
+		x.missing[m.Port] = m.Reason
+	}
+	return x
+}
+
+// link gives the state and rate of the cable between two ports. The state is
+// empty if the snapshot does not tell.
+func (x side) link(id, peer PortID) (State, Rate) {
+	p, r := x.Port(id), x.readings[id]
+	switch {
+	case p == nil && x.CableDown(id, peer):
+		return Down, Rate{}
+	case p == nil:
+		return "", Rate{}
+	case r == nil:
+		return cmp.Or(p.State, Active), p.Rate
+	default:
+		return cmp.Or(r.State, p.State, Active), cmp.Or(r.Rate, p.Rate)
+	}
+}
+
+// Compare gives what happened from snapshot a to the later snapshot b.
+func Compare(a, b *Snapshot) (*Diff, error) {
+	before, after := newSide(a), newSide(b)
+	if !slices.ContainsFunc(b.Topology.Nodes, func(n Node) bool { return before.Node(n.GUID) != nil }) {
+		return nil, errors.New("the snapshots have no node in common: they are of different fabrics")
+	}
+	d := &Diff{FormatVersion: snapshotVersion, From: timeOf(a), To: timeOf(b), Ports: []PortDiff{}}
+	if d.To.Before(d.From) {
+		return nil, fmt.Errorf("the second snapshot (%s) is older than the first (%s): give the older one first",
+			d.To.Format(time.RFC3339Nano), d.From.Format(time.RFC3339Nano))
+	}
+	for id := range after.Ports() {
+		d.Ports = append(d.Ports, comparePort(before, after, after, id))
+	}
+	for id := range before.Ports() {
+		if after.Port(id) == nil {
+			d.Ports = append(d.Ports, comparePort(before, after, before, id))
+		}
+	}
+	slices.SortFunc(d.Ports, func(p, q PortDiff) int { return cmp.Or(cmp.Compare(p.Name, q.Name), p.Compare(q.PortID)) })
+	return d, nil
+}
+
+// timeOf is when the counters were read. For saved output that is earlier than
+// the sweep which read the files.
+func timeOf(s *Snapshot) time.Time {
+	at := s.Sweep.Start
+	for i := range s.Sweep.Readings {
+		if t := s.Sweep.Readings[i].Time; t.Before(at) && !t.IsZero() {
+			at = t
+		}
+	}
+	return at
+}
+
+// comparePort takes the port's names and cable from the side that lists it.
+func comparePort(before, after, listing side, id PortID) PortDiff {
+	p := listing.Port(id)
+	d := PortDiff{End: listing.end(id), Peer: listing.end(p.Peer), Best: p.Best, Deltas: map[string]*uint64{}}
+	wasState, wasRate := before.link(id, p.Peer)
+	state, rate := after.link(id, p.Peer)
+	d.Rate = cmp.Or(rate, wasRate)
+	note := func(happened bool, c Change) {
+		if happened {
+			d.Changes = append(d.Changes, c)
+		}
+	}
+	note(wasState == Active && (state == Down || state == Init), WentDown)
+	note(state == Active && (wasState == Down || wasState == Init), CameUp)
+	note(p.Peer.Node != 0 && before.peer(id).Node != 0 && before.peer(id) != p.Peer, Recabled)
+	note(rate.Below(wasRate), Slowed)
+	note(wasRate.Below(rate), SpedUp)
+
+	first, second := before.readings[id], after.readings[id]
+	if first == nil || second == nil {
+		if state != Down && wasState != Down {
+			d.Unread = cmp.Or(after.missing[id], before.missing[id], unlisted(first))
+		}
+		return d
+	}
+	d.Seconds = second.Time.Sub(first.Time).Seconds()
+	for slot, c := range model.Table() {
+		_, inFirst := model.At(&first.Counters, model.Slot(slot))
+		_, inSecond := model.At(&second.Counters, model.Slot(slot))
+		if !inFirst && !inSecond {
+			continue
+		}
+		var amount series.Amount
+		amount.Add(model.Delta(&first.Counters, &second.Counters, model.Slot(slot)))
+		d.Deltas[c.Metric] = amount.OrNil()
+		for _, kind := range amount.Marks.Kinds() {
+			d.Quality = append(d.Quality, Quality{c.Metric, kind})
+		}
+	}
+	return d
+}
+
+func unlisted(first *Reading) Reason {
+	if first == nil {
+		return "not in the first snapshot"
+	}
+	return Gone
+}

@@ -1,0 +1,264 @@
+package diags
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/ibprof/ibprof/fabric/internal/model"
+	"github.com/ibprof/ibprof/internal/counter"
+)
+
+// report is one run of ibqueryerrors. With --counters it gives every port's
+// traffic, under node GUIDs. Without, it gives errors and wait, under port
+// GUIDs, and leaves out each zero and each port that has only zeros.
+type report struct {
+	traffic bool
+	rows    []*row
+	// nodes is the count in the summary; zero for a run that was cut short.
+	nodes int
+	// hidden names the counters that may be left out although they are not zero.
+	hidden map[string]bool
+	// failures counts what the summary admits, and failed holds those that
+	// stderr names: port 255 stands for all behind the LID.
+	failures int
+	failed   map[address]bool
+}
+
+type address struct {
+	lid  uint16
+	port uint8
+}
+
+const allPorts = 255
+
+type heading struct {
+	kind model.Kind // not stated with --counters
+	name string
+}
+
+type row struct {
+	end
+	counters model.Counters
+	link     *linkInfo
+}
+
+type linkInfo struct {
+	state      model.State
+	rate, best model.Rate
+	far        end
+}
+
+var (
+	headingLine = pattern(`^(Errors|Data Counters) for (0x[[:xdigit:]]+ )?"(.*)"$`)
+	rowLine     = pattern(`^GUID 0x([[:xdigit:]]+) port (\d+|ALL):(.*)$`)
+	linkLine    = pattern(`^Link info:\s*(\d+?)\s*(\d{1,3})\[.*?\] ==\(\s*(?:(\d+)X\s+(?:([\d.]+) Gbps( \(FDR10\))?)?)?.*?(\w+)/.*?\)==>` +
+		`\s*(?:0x([[:xdigit:]]+)\s+(\d+)\s+(\d+)\[.*?\] "(.*)" \((.*)\))?`)
+	widthHint   = pattern(`Could be (\d+)X`)
+	speedHint   = pattern(`Could be (?:([\d.]+) Gbps|FDR10)`)
+	summaryLine = pattern(`^## Summary: (\d+) nodes checked`)
+	countLine   = pattern(`^##\s+(\d+) PMA query failures`)
+	limitItem   = pattern(`\[(\w+) = (\d+)\]`)
+	failureLine = pattern(`^ibwarn: .*?(\w+) query failed on .*, Lid (\d+) port (\d+)$`)
+)
+
+func (p *parser) errorsLine(line string) bool {
+	switch {
+	case strings.HasPrefix(line, "GUID 0x"):
+		return p.rowLine(line)
+	case strings.HasPrefix(line, "Link info:"):
+		return p.linkLine(line)
+	case strings.HasPrefix(line, "Errors for"), strings.HasPrefix(line, "Data Counters for"):
+		return p.headingLine(line)
+	case strings.HasPrefix(line, "## "):
+		p.summaryLine(line)
+		return true
+	case strings.HasPrefix(line, "ibwarn:"):
+		p.failureLine(line)
+		return true
+	}
+	return false
+}
+
+// running returns the report that is being read, and begins one if none is.
+func (p *parser) running() *report {
+	if p.report == nil || p.report.nodes > 0 {
+		p.report = &report{hidden: map[string]bool{}, failed: map[address]bool{}}
+		p.reports = append(p.reports, p.report)
+	}
+	return p.report
+}
+
+func (p *parser) headingLine(line string) bool {
+	p.heading, p.row = nil, nil
+	m := headingLine().FindStringSubmatch(line)
+	if m == nil {
+		return false
+	}
+	traffic := m[1] != "Errors"
+	if r := p.running(); len(r.rows) > 0 && r.traffic != traffic {
+		p.report = nil
+	}
+	p.running().traffic = traffic
+	p.heading = &heading{name: m[3]}
+	if !traffic {
+		if p.heading.kind = model.Adapter; m[2] != "" {
+			p.heading.kind = model.Switch
+		}
+	}
+	return true
+}
+
+func (p *parser) rowLine(line string) bool {
+	p.row = nil
+	m := rowLine().FindStringSubmatch(line)
+	if m == nil || p.heading == nil {
+		return false
+	}
+	if m[2] == "ALL" {
+		return true
+	}
+	var n numbers
+	r := &row{end: end{kind: p.heading.kind, name: p.heading.name, number: n.small(m[2])}}
+	guid := n.guid(m[1])
+	if p.report.traffic {
+		r.node = guid
+	} else {
+		r.portGUID = guid
+	}
+	whole := r.readItems(m[3])
+	if n.bad || guid == 0 {
+		return false
+	}
+	if !whole {
+		// What is not on a damaged line must not pass for zero.
+		r.counters = model.Counters{}
+	}
+	p.row, p.report.rows = r, append(p.report.rows, r)
+	return whole
+}
+
+// readItems reads " [Name == 5] [Name == 7 (7.000)]" to its end. The scaled
+// figure follows the traffic counters and those that came in 64 bits.
+func (r *row) readItems(text string) bool {
+	var details uint16
+	for text = strings.TrimSpace(text); text != ""; text = strings.TrimSpace(text) {
+		item, rest, closed := strings.Cut(text, "]")
+		name, value, _ := strings.Cut(strings.TrimPrefix(item, "["), " == ")
+		digits, _, scaled := strings.Cut(value, " (")
+		raw, err := strconv.ParseUint(digits, 10, 64)
+		if !closed || err != nil {
+			return false
+		}
+		text = rest
+		c, known := counter.ByMAD(name)
+		switch {
+		case !known:
+		case c.Narrow.Attribute == counter.PortXmitDiscardDetails, c.Narrow.Attribute == counter.PortRcvErrorDetails:
+			r.setDetail(details, c, raw)
+		default:
+			details = detailsOf(c.Name)
+			// Traffic may have come in 32 bits, which matters only when it is full.
+			r.counters.Set(c.Name, model.Value{Raw: raw, Wide: scaled && (c.Class != counter.Traffic || raw != counter.Max(32))})
+		}
+	}
+	return true
+}
+
+func detailsOf(sum string) uint16 {
+	switch sum {
+	case "xmit_discards":
+		return counter.PortXmitDiscardDetails
+	case "rcv_errors":
+		return counter.PortRcvErrorDetails
+	}
+	return 0
+}
+
+// setDetail goes by the sum that a detail follows and by its place, because
+// --details prints each breakdown under the other one's names.
+func (r *row) setDetail(attribute uint16, printed counter.Counter, raw uint64) {
+	for _, c := range model.Table() {
+		if attribute != 0 && c.Narrow == (counter.Field{Attribute: attribute, Bit: printed.Narrow.Bit}) {
+			r.counters.Set(c.Name, model.Value{Raw: raw})
+		}
+	}
+}
+
+func (p *parser) linkLine(line string) bool {
+	m := linkLine().FindStringSubmatch(line)
+	if m == nil || p.row == nil {
+		return false
+	}
+	var n numbers
+	l := &linkInfo{state: model.Init, far: end{portGUID: n.guid(m[7]), lid: n.lid(m[8]), number: n.small(m[9]), name: m[10]}}
+	switch m[6] {
+	case "Active":
+		l.state = model.Active
+	case "Down":
+		l.state = model.Down
+	}
+	l.rate = model.Rate{Lanes: n.small(m[3]), Speed: speedOf(m[4], m[5] != "")}
+	if l.far.portGUID != 0 {
+		l.best = l.rate
+		if hint := widthHint().FindStringSubmatch(m[11]); hint != nil {
+			l.best = l.best.AtBest(n.small(hint[1]), 0)
+		}
+		if hint := speedHint().FindStringSubmatch(m[11]); hint != nil {
+			l.best = l.best.AtBest(0, speedOf(hint[1], hint[1] == ""))
+		}
+	}
+	lid := n.lid(m[1])
+	if n.small(m[2]) != p.row.number || n.bad {
+		return false
+	}
+	p.row.lid, p.row.link = lid, l
+	return true
+}
+
+func speedOf(gbps string, fdr10 bool) model.Speed {
+	if fdr10 {
+		return model.FDR10
+	}
+	lane, _ := strconv.ParseFloat(gbps, 64)
+	return model.SpeedOfLane(lane)
+}
+
+func (p *parser) summaryLine(line string) {
+	var n numbers
+	if m := summaryLine().FindStringSubmatch(line); m != nil {
+		p.running().nodes = int(n.parse(m[1], 10, 31))
+		p.heading, p.row = nil, nil
+	}
+	if p.report == nil {
+		return
+	}
+	if m := countLine().FindStringSubmatch(line); m != nil {
+		p.report.failures = int(n.parse(m[1], 10, 31))
+	}
+	for _, m := range limitItem().FindAllStringSubmatch(line, -1) {
+		p.report.hidden[m[1]] = m[2] != "0"
+	}
+	if names, ok := strings.CutPrefix(line, "## Suppressed:"); ok {
+		for name := range strings.FieldsSeq(names) {
+			p.report.hidden[name] = true
+		}
+	}
+}
+
+func (p *parser) failureLine(line string) {
+	m := failureLine().FindStringSubmatch(line)
+	if m == nil {
+		return
+	}
+	var n numbers
+	at := address{n.lid(m[2]), n.small(m[3])}
+	switch {
+	case strings.HasSuffix(m[1], "Details"):
+		// These are optional, and cost the port none of its other counters.
+		at = address{}
+	case m[1] == "classportinfo":
+		// The program goes on as if the device had only 32-bit counters.
+		at.port = allPorts
+	}
+	p.running().failed[at] = true
+}

@@ -1,0 +1,69 @@
+package diags
+
+import (
+	"strings"
+
+	"github.com/ibprof/ibprof/fabric/internal/model"
+)
+
+// table is one switch's forwarding table. It ends at its last entry until the
+// footer shows that the dump was not cut short.
+type table struct {
+	guid   model.GUID
+	top    int
+	routes []byte
+}
+
+// OpenSM's own dump gives the range in decimal.
+var tableLine = pattern(`^Unicast lids \[\w+-(0x)?([[:xdigit:]]+)\] of switch .*?guid 0x([[:xdigit:]]+)`)
+
+func (p *parser) routeLine(line string) bool {
+	switch {
+	case strings.HasPrefix(line, "0x"):
+		return p.table != nil && p.table.entry(line)
+	case strings.HasPrefix(line, "Unicast lids"), strings.HasPrefix(line, "Multicast mlids"):
+		return p.tableLine(line)
+	case p.table != nil && strings.HasSuffix(line, "lids dumped"):
+		p.table.grow(p.table.top)
+		p.table = nil
+		return true
+	}
+	return false
+}
+
+func (p *parser) tableLine(line string) bool {
+	p.table = nil
+	m := tableLine().FindStringSubmatch(line)
+	if m == nil {
+		return false
+	}
+	base := 10
+	if m[1] != "" {
+		base = 16
+	}
+	var n numbers
+	t := &table{guid: n.guid(m[3]), top: min(int(n.parse(m[2], base, 16)), model.MaxLID)}
+	if !n.bad {
+		p.table, p.tables = t, append(p.tables, t)
+	}
+	return !n.bad
+}
+
+func (t *table) entry(line string) bool {
+	lidText, rest, _ := strings.Cut(line[2:], " ")
+	portText, _, _ := strings.Cut(strings.TrimLeft(rest, " "), " ")
+	var n numbers
+	lid, port := int(n.parse(lidText, 16, 16)), n.small(portText)
+	if n.bad || lidText == "" || portText == "" || lid > model.MaxLID {
+		return false
+	}
+	t.grow(lid)
+	t.routes[lid] = port
+	return true
+}
+
+func (t *table) grow(lid int) {
+	for len(t.routes) <= lid {
+		t.routes = append(t.routes, model.NoRoute)
+	}
+}

@@ -1,0 +1,146 @@
+package diags
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"strings"
+
+	"github.com/ibprof/ibprof/fabric/internal/model"
+)
+
+// Subnet reads the subnet behind one local port by running the programs.
+type Subnet struct {
+	Config
+	log   *slog.Logger
+	local model.Local // zero for the programs' own choice
+	guid  model.GUID  // of the local port, if known
+	key   string
+}
+
+var managerLine = pattern(`sm guid 0x([[:xdigit:]]+)`)
+
+// Attach learns which subnet a local port is on.
+func Attach(ctx context.Context, local model.Local, c Config, log *slog.Logger) (*Subnet, error) {
+	s := &Subnet{Config: c, log: log, local: local, guid: local.GUID}
+	if _, err := c.Find("ibnetdiscover"); err != nil {
+		return nil, err
+	}
+	// Without sminfo all works but the cache.
+	if o, err := s.run(ctx, "sminfo"); err == nil {
+		if m := managerLine().FindStringSubmatch(o.stdout.String()); m != nil {
+			s.key = "diags-0x" + m[1]
+		}
+	}
+	return s, nil
+}
+
+// Key names the subnet in a cache.
+func (s *Subnet) Key() string { return s.key }
+
+// Within reports whether the local port is in a topology, or might be.
+func (s *Subnet) Within(x *model.Index) bool {
+	for _, p := range x.Ports() {
+		if s.guid == 0 || p.GUID == s.guid {
+			return true
+		}
+	}
+	return false
+}
+
+// Close does nothing.
+func (s *Subnet) Close() {}
+
+// noNames keeps the programs from applying a node name map of their own accord.
+const noNames = "--node-name-map=/dev/null"
+
+// Discover reads nodes, cables and routes. Only ibqueryerrors tells the state
+// of the links and what they could do.
+func (s *Subnet) Discover(ctx context.Context) (*model.Topology, error) {
+	start := s.Now()
+	nodes, err := s.output(ctx, "ibnetdiscover", noNames)
+	if err != nil {
+		return nil, err
+	}
+	links, err := s.traffic(ctx)
+	if err != nil {
+		return nil, err
+	}
+	outputs := []*Output{nodes, links}
+	if routes, err := s.output(ctx, "dump_fts", "-n"); err == nil {
+		outputs = append(outputs, routes)
+	} else {
+		s.log.Warn("cannot read the fabric's routes", "error", err)
+	}
+	t := Topology(outputs...)
+	t.Time = start
+	for _, p := range model.NewIndex(t).Ports() {
+		if p.State == model.Active {
+			return t, nil
+		}
+	}
+	return nil, model.ErrNoSubnetManager
+}
+
+func (s *Subnet) traffic(ctx context.Context) (*Output, error) {
+	return s.output(ctx, "ibqueryerrors", noNames, "--skip-sl", "--report-port", "--counters")
+}
+
+// wholeCost is about how many datagrams two runs of ibqueryerrors send for a
+// port: each discovers the subnet first.
+const wholeCost = 8
+
+// Read sweeps ports. ibqueryerrors goes by GUID and never by a cached LID.
+func (s *Subnet) Read(ctx context.Context, x *model.Index, r model.Request) (model.Result, error) {
+	ports := 0
+	for _, n := range x.Nodes {
+		ports += len(n.Ports)
+	}
+	if r.Budget > 0 && ports*wholeCost > r.Budget {
+		return s.readByNode(ctx, x, r)
+	}
+	traffic, err := s.traffic(ctx)
+	if err != nil {
+		return model.Result{}, err
+	}
+	args := []string{noNames, "--skip-sl", "--threshold-file=/dev/null"}
+	if r.Details {
+		args = append(args, "--details")
+	}
+	outputs := []*Output{traffic}
+	if faults, err := s.output(ctx, "ibqueryerrors", args...); err == nil {
+		outputs = append(outputs, faults)
+	} else {
+		s.log.Warn("cannot read the fabric's error counters", "error", err)
+	}
+	result := readings(x, r.Ports, outputs...)
+	for i, m := range result.Missing {
+		if m.Reason == model.NotListed && ctx.Err() != nil {
+			result.Missing[i].Reason = model.Deadline
+		} else if m.Reason == model.NotListed {
+			result.Changed = true
+		}
+	}
+	return result, nil
+}
+
+// output runs a program and parses what it printed. The exit status says
+// little: ibqueryerrors gives 1 for any error counter, and 0 for some failures.
+func (s *Subnet) output(ctx context.Context, program string, args ...string) (*Output, error) {
+	ran, err := s.run(ctx, program, args...)
+	if err != nil {
+		return nil, err
+	}
+	// A program that was stopped leaves half a line.
+	stdout := ran.stdout.String()
+	stdout = stdout[:strings.LastIndexByte(stdout, '\n')+1]
+	o, err := Parse(io.MultiReader(strings.NewReader(ran.stderr.String()+"\n"), strings.NewReader(stdout)), ran.time)
+	if err != nil {
+		return nil, errors.Join(s.failure(ctx, ran), err)
+	}
+	if o.Empty() || stdout == "" {
+		return nil, s.failure(ctx, ran)
+	}
+	return o, nil
+}

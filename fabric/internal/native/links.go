@@ -1,0 +1,146 @@
+package native
+
+import (
+	"cmp"
+
+	"github.com/ibprof/ibprof/fabric/internal/mad"
+	"github.com/ibprof/ibprof/fabric/internal/model"
+	"github.com/ibprof/ibprof/internal/counter"
+)
+
+// link is the last known state of one end of a cable, and the counters by
+// which a change would show.
+type link struct {
+	port     *model.Port
+	state    model.State
+	rate     model.Rate
+	read     bool
+	received uint64 // packets
+	troubles uint64 // drops, retrains and discards, summed
+}
+
+func (s *Subnet) link(id model.PortID) *link {
+	l := s.links[id]
+	if l == nil {
+		p := s.index.Port(id)
+		l = &link{port: p, state: cmp.Or(p.State, model.Active), rate: p.Rate}
+		s.links[id] = l
+	}
+	return l
+}
+
+// doubt is how much reason there is to ask for a link's state.
+type doubt uint8
+
+const (
+	noDoubt doubt = iota
+	routine
+	urgent
+)
+
+// checkLinks asks switches for the state of the links that may have changed.
+// Counters do not tell it, and asking for every port would add half as many
+// datagrams again, of the kind that has no flow control.
+func (w *sweep) checkLinks() {
+	type check struct {
+		visit *visit
+		id    model.PortID
+	}
+	var checks [urgent + 1][]check
+	signs := troubleSlots()
+	received, _ := model.SlotOf(counter.RcvPackets)
+	for _, v := range w.visits {
+		if !v.verified || v.node.Kind != model.Switch {
+			continue
+		}
+		for _, slot := range v.slots {
+			if w.failures[slot] != "" {
+				continue
+			}
+			r := &w.readings[slot]
+			l := w.link(r.PortID)
+			before := *l
+			packets, _ := model.At(&r.Counters, received)
+			l.read, l.received, l.troubles = true, packets.Raw, sum(&r.Counters, signs)
+			if d := w.doubtOf(r.PortID, &before, l); d != noDoubt {
+				checks[d] = append(checks[d], check{v, r.PortID})
+			}
+		}
+	}
+	asked := map[model.PortID]bool{}
+	for _, c := range append(checks[urgent], checks[routine]...) {
+		if !asked[w.link(c.id).port.Peer] {
+			asked[c.id] = true
+			w.askState(c.visit, c.id)
+		}
+	}
+}
+
+func (w *sweep) doubtOf(id model.PortID, before, now *link) doubt {
+	far, farIsAdapter := w.farEnd(now.port)
+	switch {
+	case before.read && before.troubles != now.troubles, now.state != model.Active, far != nil && !far.verified:
+		return urgent
+	case w.fresh == w.index.Topology, w.request.Watched != nil && !w.request.Watched[id]:
+		return noDoubt
+	case !before.read: // the topology is from a cache
+		return routine
+	case far != nil && farIsAdapter: // it has just answered through this link
+		return noDoubt
+	case before.received == now.received, w.request.Watched != nil:
+		return routine
+	default:
+		return noDoubt
+	}
+}
+
+// farEnd is this sweep's visit to the other end of a cable, if it makes one.
+func (w *sweep) farEnd(p *model.Port) (v *visit, adapter bool) {
+	if far := w.index.Port(p.Peer); far != nil {
+		v = w.byLID[far.LID]
+	}
+	return v, v != nil && v.node.Kind != model.Switch
+}
+
+func (w *sweep) askState(v *visit, id model.PortID) {
+	w.engine.Ask(&v.Target, mad.Query{Class: mad.LIDRouted, Attribute: mad.AttrPortInfo, Modifier: uint32(id.Port), Done: func(d *mad.Data, err error) {
+		if err != nil {
+			return
+		}
+		l := w.link(id)
+		info := d.PortInfo()
+		state, rate := info.State(), model.Rate{}
+		if state != model.Down {
+			// Discovery has read the capability masks: what it saw is valid.
+			rate = info.Rate(max(model.QDR, l.port.Rate.Speed, l.port.Best.Speed))
+		}
+		if rate.Speed == model.QDR && l.port.Rate.Speed == model.FDR10 {
+			rate.Speed = model.FDR10
+		}
+		w.result.Changed = w.result.Changed || state != l.state || rate != l.rate
+		l.state, l.rate = state, rate
+		if l.port.Peer.Node != 0 {
+			far := w.link(l.port.Peer)
+			far.state, far.rate = state, rate
+		}
+	}})
+}
+
+// troubleSlots lists the counters that rise when a link drops or retrains.
+func troubleSlots() []model.Slot {
+	var slots []model.Slot
+	for i, c := range model.Table() {
+		if c.Class == counter.LinkDown || c.Name == "xmit_discards" {
+			slots = append(slots, model.Slot(i))
+		}
+	}
+	return slots
+}
+
+func sum(c *model.Counters, slots []model.Slot) (total uint64) {
+	for _, slot := range slots {
+		v, _ := model.At(c, slot)
+		total += v.Raw
+	}
+	return total
+}

@@ -1,0 +1,119 @@
+package umad
+
+import (
+	"encoding/binary"
+	"fmt"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+
+	"github.com/ibprof/ibprof/fabric/internal/mad"
+	"github.com/ibprof/ibprof/fabric/internal/model"
+)
+
+const (
+	maxHeader = 64
+	// Offsets in the header that precedes each datagram.
+	atStatus, atQueuePair, atQueueKey, atLID = 4, 20, 24, 28
+	generalServicesKey                       = 0x80010000
+	// maxFailures is how many failed reads in a row mean that the device is
+	// gone. A few are normal: the Go runtime's signals interrupt poll.
+	maxFailures = 1000
+	drainWait   = 20 * time.Millisecond
+)
+
+// Port is an open local port. It implements mad.Transport.
+type Port struct {
+	lib         *Library
+	local       model.Local
+	fd          uintptr
+	agents      [256]uintptr // by management class
+	header      int
+	outstanding int
+	failures    int
+	length      int32
+	out, in     [maxHeader + mad.Size]byte
+}
+
+// Open opens a local port for subnet management and performance queries.
+func (l *Library) Open(local model.Local) (*Port, error) {
+	name := append([]byte(local.Device), 0)
+	fd, _, errno := purego.SyscallN(l.open, uintptr(unsafe.Pointer(&name[0])), uintptr(local.Port))
+	if int32(fd) < 0 {
+		if e := syscall.Errno(errno); e == syscall.EACCES || e == syscall.EPERM {
+			return nil, model.ErrPrivilege
+		}
+		return nil, fmt.Errorf("%v has no management device in /dev/infiniband: "+
+			"load the ib_umad kernel module, or pass the device into the container", local)
+	}
+	// The header's size is settled by the first open.
+	size, _, _ := purego.SyscallN(l.size)
+	p := &Port{lib: l, local: local, fd: uintptr(int32(fd)), header: min(int(size), maxHeader)}
+	for _, class := range []mad.Class{mad.Directed, mad.LIDRouted, mad.Performance} {
+		agent, _, _ := purego.SyscallN(l.register, p.fd, uintptr(class), 1, 0, 0)
+		if int32(agent) < 0 {
+			p.Close()
+			return nil, model.ErrNoManagement
+		}
+		p.agents[class] = uintptr(int32(agent))
+	}
+	return p, nil
+}
+
+// Send sends a datagram once. Retries are the caller's, who counts them.
+func (p *Port) Send(datagram *[mad.Size]byte, lid uint16, timeout time.Duration) error {
+	class := mad.Class(datagram[1])
+	clear(p.out[:p.header])
+	if class == mad.Performance {
+		binary.BigEndian.PutUint32(p.out[atQueuePair:], 1)
+		binary.BigEndian.PutUint32(p.out[atQueueKey:], generalServicesKey)
+	}
+	binary.BigEndian.PutUint16(p.out[atLID:], lid)
+	copy(p.out[p.header:], datagram[:])
+	failed, _, errno := purego.SyscallN(p.lib.send, p.fd, p.agents[class], uintptr(unsafe.Pointer(&p.out)), mad.Size, milliseconds(timeout), 0)
+	if int32(failed) < 0 {
+		return fmt.Errorf("send a query through %v: %w", p.local, syscall.Errno(errno))
+	}
+	p.outstanding++
+	return nil
+}
+
+// Receive waits for one datagram.
+func (p *Port) Receive(datagram *[mad.Size]byte, wait time.Duration) (mad.Arrival, error) {
+	p.length = mad.Size
+	r, _, errno := purego.SyscallN(p.lib.receive, p.fd, uintptr(unsafe.Pointer(&p.in)), uintptr(unsafe.Pointer(&p.length)), milliseconds(wait))
+	if result := int32(r); result < 0 && result != -int32(syscall.ETIMEDOUT) {
+		if p.failures++; p.failures >= maxFailures {
+			return mad.Nothing, fmt.Errorf("receive answers through %v: %w", p.local, syscall.Errno(errno))
+		}
+		return mad.Nothing, nil
+	}
+	p.failures = 0
+	if int32(r) < 0 {
+		return mad.Nothing, nil
+	}
+	p.outstanding--
+	n := copy(datagram[:], p.in[p.header:p.header+min(max(int(p.length), 0), mad.Size)])
+	clear(datagram[n:])
+	if binary.NativeEndian.Uint32(p.in[atStatus:]) != 0 {
+		return mad.TimedOut, nil
+	}
+	return mad.Answer, nil
+}
+
+// Close closes the port. It first takes in answers that are on their way,
+// because ibsim crashes on one for a port that is closed.
+func (p *Port) Close() {
+	var discard [mad.Size]byte
+	for p.outstanding > 0 {
+		if arrival, _ := p.Receive(&discard, drainWait); arrival == mad.Nothing {
+			break
+		}
+	}
+	purego.SyscallN(p.lib.close, p.fd)
+}
+
+// milliseconds is never zero, which libibumad takes for "expect no answer".
+func milliseconds(d time.Duration) uintptr { return uintptr(max(d.Milliseconds(), 1)) }

@@ -1,0 +1,100 @@
+package fabric
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"time"
+)
+
+// Reader is a way to read a fabric.
+type Reader string
+
+// The readers. Auto is Native where that can be opened, and Diags otherwise.
+const (
+	Auto   Reader = "auto"
+	Native Reader = "native"
+	Diags  Reader = "diags"
+)
+
+// Options configure a Sweeper. The zero value of each field is its default.
+type Options struct {
+	Reader Reader
+	// Files are saved output of infiniband-diags, to be read in place of the
+	// fabric. They are read anew for every sweep.
+	Files []string
+	// Ports limits the local ports, each as "mlx5_0" or "mlx5_0:1". By default
+	// every subnet that this host is on is read, each through one port.
+	Ports []string
+	MKey  uint64
+	// Sudo runs infiniband-diags under sudo -n.
+	Sudo bool
+	// DiagsDir holds infiniband-diags, if PATH and /usr/sbin do not.
+	DiagsDir string
+	// NodeNameMap defaults to /etc/rdma/ib-node-name-map, if that exists.
+	NodeNameMap string
+
+	// CacheDir shares topologies between processes and hosts. Without it each
+	// Sweeper discovers for itself.
+	CacheDir string
+	// MaxAge is how long a topology is used: 30 minutes. One that the fabric
+	// contradicts is replaced after a tenth of that, or at once if a LID moved.
+	MaxAge time.Duration
+
+	// Budget limits the datagrams of one SweepPart: 4,000. Negative is no limit.
+	Budget int
+	// Details adds the breakdowns of discards and receive errors, on the ports
+	// that have any.
+	Details bool
+
+	// Timeout bounds one sweep: 30 s. DiscoveryTimeout bounds one discovery, or
+	// the wait for another process's: 2 minutes. QueryTimeout bounds one of a
+	// datagram's three tries: 500 ms.
+	Timeout, DiscoveryTimeout, QueryTimeout time.Duration
+	// InFlight limits the unanswered datagrams in all: 16. PerDevice limits
+	// those to one switch or adapter: 2.
+	InFlight, PerDevice int
+
+	// Sysfs is where sysfs is mounted: /sys. The native reader leaves finding
+	// the local ports to libibumad.
+	Sysfs string
+	// Now stamps readings and ages topologies.
+	Now func() time.Time
+	Log *slog.Logger
+}
+
+// subnetInFlight limits subnet management datagrams as OpenSM does.
+const subnetInFlight = 4
+
+func (o Options) withDefaults() Options {
+	o.Reader = cmp.Or(o.Reader, Auto)
+	o.MaxAge = cmp.Or(o.MaxAge, 30*time.Minute)
+	o.Budget = max(cmp.Or(o.Budget, 4000), 0)
+	o.Timeout = cmp.Or(o.Timeout, 30*time.Second)
+	o.DiscoveryTimeout = cmp.Or(o.DiscoveryTimeout, 2*time.Minute)
+	o.QueryTimeout = cmp.Or(o.QueryTimeout, 500*time.Millisecond)
+	o.InFlight, o.PerDevice = cmp.Or(o.InFlight, 16), cmp.Or(o.PerDevice, 2)
+	o.Sysfs = cmp.Or(o.Sysfs, "/sys")
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	if o.Log == nil {
+		o.Log = slog.New(slog.DiscardHandler)
+	}
+	return o
+}
+
+// Validate reports a setting that makes no sense. A Sweeper does so too, at
+// its first use.
+func (o Options) Validate() error {
+	o = o.withDefaults()
+	switch {
+	case o.Reader != Auto && o.Reader != Native && o.Reader != Diags:
+		return fmt.Errorf("unknown fabric reader %q: choose auto, native or diags", o.Reader)
+	case min(o.InFlight, o.PerDevice) < 0 || o.InFlight > 128:
+		return fmt.Errorf("%d datagrams in flight, %d to a device: choose from 1 to 128, which is the kernel's queue", o.InFlight, o.PerDevice)
+	case min(o.MaxAge, o.Timeout, o.DiscoveryTimeout, o.QueryTimeout) < 0:
+		return fmt.Errorf("the fabric's timeouts and greatest age must be positive, and one is %v", min(o.MaxAge, o.Timeout, o.DiscoveryTimeout, o.QueryTimeout))
+	}
+	return nil
+}
