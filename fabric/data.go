@@ -75,6 +75,7 @@ const (
 	Moved      = model.Moved
 	NoLID      = model.NoLID
 	Gone       = model.Gone
+	Returned   = model.Returned
 	NotListed  = model.NotListed
 )
 

@@ -145,7 +145,7 @@ func comparePort(before, after, listing side, id PortID) PortDiff {
 	note(wasRate.Below(rate), SpedUp)
 
 	first, second := before.readings[id], after.readings[id]
-	if first == nil || second == nil {
+	if first == nil || second == nil || first.Counters.Empty() || second.Counters.Empty() {
 		if state != Down && wasState != Down {
 			d.Unread = cmp.Or(after.missing[id], before.missing[id], unlisted(first))
 		}

@@ -49,36 +49,33 @@ func (s *Sweeper) sweep(ctx context.Context, plan func() job) (*Sweep, error) {
 func (s *Sweeper) pass(ctx context.Context, j job, into *Sweep) (moved []*subnet, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
-	shares := s.share(j, into)
+	shares, absent := s.share(j)
+	back := map[PortID]bool{}
 	var failure error
 	working, budget := 0, j.Budget
 	for i, share := range shares {
-		r := model.Request{Ports: share.ports, Watched: j.Watched, Details: s.options.Details}
+		r := model.Request{Ports: share.ports, Lost: share.lost, Watched: j.Watched, Details: s.options.Details}
 		if j.Budget > 0 {
 			r.Budget = max(budget/(len(shares)-i), 1)
 		}
 		result, err := share.read(ctx, r, len(shares)-i)
 		if err != nil {
-			failure = err
-			result = model.Result{}
-			for _, id := range share.ports {
-				result.Missing = append(result.Missing, Missing{Port: id, Reason: NoAnswer})
-			}
+			failure, result = err, share.unanswered()
 		} else {
 			working++
 		}
-		hasMoved := slices.ContainsFunc(result.Missing, func(m Missing) bool { return m.Reason == Moved })
-		if hasMoved {
+		if share.judge(result, s.options.Now()) {
 			moved = append(moved, share.subnet)
-		}
-		if (result.Changed || hasMoved) && share.doubted.IsZero() {
-			share.doubted = s.options.Now()
 		}
 		if budget -= result.Datagrams; result.Datagrams == 0 {
 			budget -= r.Budget // the reader does not count
 		}
+		for _, id := range result.Back {
+			back[id] = true
+		}
 		absorb(into, result)
 	}
+	s.settleAbsent(j, absent, back, into)
 	if failure != nil {
 		s.opened = time.Time{} // open the ports anew for the next sweep
 		if working == 0 {
@@ -102,7 +99,7 @@ func absorb(into *Sweep, result model.Result) {
 // share is the ports of a job that are on one subnet.
 type share struct {
 	*subnet
-	ports []PortID
+	ports, lost []PortID
 }
 
 // read takes the given fraction of the time that ctx has left.
@@ -113,18 +110,49 @@ func (h share) read(ctx context.Context, r model.Request, parts int) (model.Resu
 	return h.Read(ctx, h.index, r)
 }
 
-// share deals a job's ports to the subnets, and settles those on none.
-func (s *Sweeper) share(j job, into *Sweep) []share {
-	shares := make([]share, len(s.subnets))
+func (h share) unanswered() (result model.Result) {
+	for _, id := range h.ports {
+		result.Missing = append(result.Missing, Missing{Port: id, Reason: NoAnswer})
+	}
+	return result
+}
+
+// judge notes whether a result contradicts the topology, and reports whether
+// that is by a moved LID.
+func (n *subnet) judge(result model.Result, now time.Time) (moved bool) {
+	moved = slices.ContainsFunc(result.Missing, func(m Missing) bool { return m.Reason == Moved })
+	if (moved || result.Changed || len(result.Back) > 0) && n.doubted.IsZero() {
+		n.doubted = now
+	}
+	return moved
+}
+
+// share deals a job's ports to the subnets, and returns those on none as well.
+func (s *Sweeper) share(j job) (shares []share, absent []PortID) {
+	shares = make([]share, len(s.subnets))
 	for _, id := range j.Ports {
-		switch i := slices.IndexFunc(s.subnets, func(n *subnet) bool { return n.index.Port(id) != nil }); {
-		case i >= 0:
+		if i := slices.IndexFunc(s.subnets, func(n *subnet) bool { return n.index.Port(id) != nil }); i >= 0 {
 			shares[i].subnet, shares[i].ports = s.subnets[i], append(shares[i].ports, id)
-		case s.all.CableDown(id, j.peerOf(id)):
+			continue
+		}
+		absent = append(absent, id)
+		if i := slices.IndexFunc(s.subnets, func(n *subnet) bool { return n.index.IsSwitch(id.Node) }); i >= 0 {
+			shares[i].lost = append(shares[i].lost, id)
+		}
+	}
+	return slices.DeleteFunc(shares, func(h share) bool { return h.subnet == nil }), absent
+}
+
+// settleAbsent accounts for the ports that have left the topology.
+func (s *Sweeper) settleAbsent(j job, absent []PortID, back map[PortID]bool, into *Sweep) {
+	for _, id := range absent {
+		switch peer := j.peerOf(id); {
+		case back[id] || back[peer]:
+			into.Missing = append(into.Missing, Missing{Port: id, Reason: Returned})
+		case s.all.CableDown(id, peer):
 			into.Readings = append(into.Readings, Reading{Time: s.options.Now(), PortID: id, State: Down})
 		default:
 			into.Missing = append(into.Missing, Missing{Port: id, Reason: Gone})
 		}
 	}
-	return slices.DeleteFunc(shares, func(h share) bool { return h.subnet == nil })
 }

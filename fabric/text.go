@@ -107,11 +107,15 @@ func (d *Diff) rows(text func(PortDiff) string) (rows [][]string) {
 	return rows
 }
 
-// cableRows is rows for what both ends of a cable say alike.
+// cableRows is rows for what both ends of a cable say alike. A cable has one
+// row, under a switch's name if it can be.
 func (d *Diff) cableRows(text func(PortDiff) string) [][]string {
-	shown := map[PortID]bool{}
+	shown, bySwitch := map[PortID]bool{}, map[PortID]bool{}
+	for _, port := range d.Ports {
+		bySwitch[port.PortID] = port.Kind == Switch && text(port) != ""
+	}
 	return d.rows(func(port PortDiff) string {
-		if shown[port.Peer.PortID] {
+		if shown[port.Peer.PortID] || port.Kind != Switch && bySwitch[port.Peer.PortID] {
 			return ""
 		}
 		t := text(port)

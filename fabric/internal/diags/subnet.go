@@ -67,6 +67,9 @@ func (s *Subnet) Discover(ctx context.Context) (*model.Topology, error) {
 	if err != nil {
 		return nil, err
 	}
+	if unmanaged(links) {
+		return nil, model.ErrNoSubnetManager
+	}
 	outputs := []*Output{nodes, links}
 	if routes, err := s.output(ctx, "dump_fts", "-n"); err == nil {
 		outputs = append(outputs, routes)
@@ -75,12 +78,21 @@ func (s *Subnet) Discover(ctx context.Context) (*model.Topology, error) {
 	}
 	t := Topology(outputs...)
 	t.Time = start
-	for _, p := range model.NewIndex(t).Ports() {
-		if p.State == model.Active {
-			return t, nil
+	return t, nil
+}
+
+// unmanaged reports whether links are shown, and none of them is active.
+func unmanaged(o *Output) bool {
+	shown := false
+	for _, r := range o.reports {
+		for _, row := range r.rows {
+			if row.link != nil && row.link.state == model.Active {
+				return false
+			}
+			shown = shown || row.link != nil
 		}
 	}
-	return nil, model.ErrNoSubnetManager
+	return shown
 }
 
 func (s *Subnet) traffic(ctx context.Context) (*Output, error) {
@@ -115,6 +127,13 @@ func (s *Subnet) Read(ctx context.Context, x *model.Index, r model.Request) (mod
 		s.log.Warn("cannot read the fabric's error counters", "error", err)
 	}
 	result := readings(x, r.Ports, outputs...)
+	for _, run := range indexRuns(x, outputs[:1]) {
+		for _, id := range r.Lost {
+			if row := run.rows[id]; row != nil && row.link != nil && row.link.state == model.Active {
+				result.Back = append(result.Back, id)
+			}
+		}
+	}
 	for i, m := range result.Missing {
 		if m.Reason == model.NotListed && ctx.Err() != nil {
 			result.Missing[i].Reason = model.Deadline

@@ -181,15 +181,23 @@ func (e *Engine) send(t *Target, q Query) error {
 	return e.transport.Send(&e.out, lid, e.limits.Timeout)
 }
 
-// receive settles at most one flight.
+// receive waits for an answer and takes the others that have come as well, so
+// that the next queries go out together.
 func (e *Engine) receive() error {
 	arrival, err := e.transport.Receive(&e.in, pollEvery)
-	if err != nil {
-		return err
-	}
-	if arrival == Nothing {
+	if err == nil && arrival == Nothing {
 		return e.expire(time.Now())
 	}
+	for left := e.limits.InFlight; err == nil && arrival != Nothing; left-- {
+		if err = e.match(arrival); err != nil || len(e.flights) == 0 || left == 1 {
+			break
+		}
+		arrival, err = e.transport.Receive(&e.in, 0)
+	}
+	return err
+}
+
+func (e *Engine) match(arrival Arrival) error {
 	tid := transactionOf(&e.in)
 	for i := range e.flights {
 		if e.flights[i].tid != tid {

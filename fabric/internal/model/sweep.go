@@ -32,6 +32,7 @@ const (
 	Moved      Reason = "its LID belongs to another port now"
 	NoLID      Reason = "no LID from the subnet manager"
 	Gone       Reason = "no longer in the fabric"
+	Returned   Reason = "up again, and not yet discovered"
 	NotListed  Reason = "not in the output of ibqueryerrors"
 )
 
@@ -76,6 +77,9 @@ type Request struct {
 	// Watched holds the ports of a job's own links. It is nil in a sweep of
 	// the whole subnet.
 	Watched map[PortID]bool
+	// Lost are ports of the subnet's switches that were up once, and are not in
+	// the topology.
+	Lost []PortID
 	// Budget limits the datagrams; zero means no limit.
 	Budget  int
 	Details bool
@@ -86,6 +90,8 @@ type Result struct {
 	Readings  []Reading
 	Missing   []Missing
 	Datagrams int
+	// Back holds those of the request's lost ports that are up again.
+	Back []PortID
 	// Changed is set when the subnet is no longer as the topology says.
 	Changed bool
 }

@@ -2,6 +2,7 @@ package native
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/ibprof/ibprof/fabric/internal/mad"
 	"github.com/ibprof/ibprof/fabric/internal/model"
@@ -17,6 +18,7 @@ type link struct {
 	read     bool
 	received uint64 // packets
 	troubles uint64 // drops, retrains and discards, summed
+	asked    int    // the engine's count of datagrams when its state was last asked
 }
 
 func (s *Subnet) link(id model.PortID) *link {
@@ -34,18 +36,25 @@ type doubt uint8
 
 const (
 	noDoubt doubt = iota
+	idle          // it has carried nothing
 	routine
 	urgent
 )
+
+// idleChecks is how many of a switch's idle links a sweep of the whole subnet
+// asks about. Hardware counts a drop in link_downed, so this is a safety net.
+const idleChecks = 2
+
+type check struct {
+	visit *visit
+	id    model.PortID
+	link  *link
+}
 
 // checkLinks asks switches for the state of the links that may have changed.
 // Counters do not tell it, and asking for every port would add half as many
 // datagrams again, of the kind that has no flow control.
 func (w *sweep) checkLinks() {
-	type check struct {
-		visit *visit
-		id    model.PortID
-	}
 	var checks [urgent + 1][]check
 	signs := troubleSlots()
 	received, _ := model.SlotOf(counter.RcvPackets)
@@ -63,15 +72,38 @@ func (w *sweep) checkLinks() {
 			packets, _ := model.At(&r.Counters, received)
 			l.read, l.received, l.troubles = true, packets.Raw, sum(&r.Counters, signs)
 			if d := w.doubtOf(r.PortID, &before, l); d != noDoubt {
-				checks[d] = append(checks[d], check{v, r.PortID})
+				checks[d] = append(checks[d], check{v, r.PortID, l})
 			}
 		}
+		slices.SortStableFunc(checks[idle], func(a, b check) int { return cmp.Compare(a.link.asked, b.link.asked) })
+		checks[routine] = append(checks[routine], checks[idle][:min(len(checks[idle]), idleChecks)]...)
+		checks[idle] = checks[idle][:0]
 	}
 	asked := map[model.PortID]bool{}
 	for _, c := range append(checks[urgent], checks[routine]...) {
-		if !asked[w.link(c.id).port.Peer] {
+		if !asked[c.link.port.Peer] {
 			asked[c.id] = true
 			w.askState(c.visit, c.id)
+		}
+	}
+}
+
+// checkLost asks whether cables that have left the topology are back.
+func (w *sweep) checkLost() {
+	for _, id := range w.request.Lost {
+		ports := w.index.Node(id.Node).Ports
+		if len(ports) == 0 {
+			continue
+		}
+		if v := w.byLID[ports[0].LID]; v != nil && v.verified {
+			w.engine.Ask(&v.Target, mad.Query{Class: mad.LIDRouted, Attribute: mad.AttrPortInfo, Modifier: uint32(id.Port), Done: func(d *mad.Data, err error) {
+				if err != nil {
+					return
+				}
+				if info := d.PortInfo(); info.State() == model.Active {
+					w.result.Back = append(w.result.Back, id)
+				}
+			}})
 		}
 	}
 }
@@ -87,8 +119,10 @@ func (w *sweep) doubtOf(id model.PortID, before, now *link) doubt {
 		return routine
 	case far != nil && farIsAdapter: // it has just answered through this link
 		return noDoubt
-	case before.received == now.received, w.request.Watched != nil:
+	case w.request.Watched != nil:
 		return routine
+	case before.received == now.received:
+		return idle
 	default:
 		return noDoubt
 	}
@@ -118,10 +152,10 @@ func (w *sweep) askState(v *visit, id model.PortID) {
 			rate.Speed = model.FDR10
 		}
 		w.result.Changed = w.result.Changed || state != l.state || rate != l.rate
-		l.state, l.rate = state, rate
+		l.state, l.rate, l.asked = state, rate, w.engine.Sent()
 		if l.port.Peer.Node != 0 {
 			far := w.link(l.port.Peer)
-			far.state, far.rate = state, rate
+			far.state, far.rate, far.asked = state, rate, l.asked
 		}
 	}})
 }

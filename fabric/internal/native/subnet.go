@@ -80,7 +80,9 @@ func Attach(ctx context.Context, port Port, local model.Local, c Config) (*Subne
 func (s *Subnet) Key() string { return s.key }
 
 // Within reports whether the local port is in a topology.
-func (s *Subnet) Within(x *model.Index) bool { return x.Port(s.self) != nil }
+func (s *Subnet) Within(x *model.Index) bool {
+	return x.Port(s.self) != nil || x.IsSwitch(s.self.Node)
+}
 
 // Close closes the local port.
 func (s *Subnet) Close() { s.port.Close() }

@@ -82,6 +82,7 @@ func (s *Subnet) Read(ctx context.Context, x *model.Index, r model.Request) (mod
 		return model.Result{}, err
 	}
 	w.checkLinks()
+	w.checkLost()
 	if err := s.engine.Run(ctx); err != nil {
 		return model.Result{}, err
 	}

@@ -27,8 +27,8 @@ const (
 
 // Library is the addresses of libibumad's functions.
 type Library struct {
-	initialise, deviceNames, getPort, releasePort uintptr
-	open, close, register, size, send, receive    uintptr
+	initialise, deviceNames, getPort, releasePort    uintptr
+	open, close, register, size, send, poll, receive uintptr
 }
 
 // Load loads the library, once.
@@ -42,7 +42,7 @@ var Load = sync.OnceValues(func() (*Library, error) {
 		"umad_init": &l.initialise, "umad_get_cas_names": &l.deviceNames,
 		"umad_get_port": &l.getPort, "umad_release_port": &l.releasePort,
 		"umad_open_port": &l.open, "umad_close_port": &l.close, "umad_register": &l.register,
-		"umad_size": &l.size, "umad_send": &l.send, "umad_recv": &l.receive,
+		"umad_size": &l.size, "umad_send": &l.send, "umad_poll": &l.poll, "umad_recv": &l.receive,
 	} {
 		if *address, err = purego.Dlsym(handle, name); err != nil {
 			return nil, fmt.Errorf("%s: %w", libraryName, err)
@@ -83,21 +83,30 @@ func (l *Library) Ports() []model.Local {
 	count, _, _ := purego.SyscallN(l.deviceNames, uintptr(unsafe.Pointer(names)), maxDevices)
 	var ports []model.Local
 	for i := range min(int32(count), maxDevices) {
+		before := len(ports)
 		for number := 1; number <= maxPorts; number++ {
-			p := new(cPort)
-			failed, _, _ := purego.SyscallN(l.getPort, uintptr(unsafe.Pointer(&names[i])), uintptr(number), uintptr(unsafe.Pointer(p)))
-			if int32(failed) < 0 {
-				continue
-			}
-			layer := goString(p.linkLayer[:])
-			ports = append(ports, model.Local{
-				Device: goString(names[i][:]), Port: number, Ethernet: layer != "InfiniBand" && layer != "IB",
-				State: model.StateOf(uint8(p.state)), ManagerLID: uint16(p.smLID),
-			})
-			purego.SyscallN(l.releasePort, uintptr(unsafe.Pointer(p)))
+			ports = l.appendPort(ports, &names[i], number)
+		}
+		if len(ports) == before {
+			// The device is a switch, with only its management port.
+			ports = l.appendPort(ports, &names[i], 0)
 		}
 	}
 	return ports
+}
+
+func (l *Library) appendPort(ports []model.Local, device *[nameLength]byte, number int) []model.Local {
+	p := new(cPort)
+	failed, _, _ := purego.SyscallN(l.getPort, uintptr(unsafe.Pointer(device)), uintptr(number), uintptr(unsafe.Pointer(p)))
+	if int32(failed) < 0 {
+		return ports
+	}
+	purego.SyscallN(l.releasePort, uintptr(unsafe.Pointer(p)))
+	layer := goString(p.linkLayer[:])
+	return append(ports, model.Local{
+		Device: goString(device[:]), Port: number, Ethernet: layer != "InfiniBand" && layer != "IB",
+		State: model.StateOf(uint8(p.state)), ManagerLID: uint16(p.smLID),
+	})
 }
 
 func goString(c []byte) string {

@@ -2,12 +2,17 @@ package umad
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
 
 	"github.com/ibprof/ibprof/fabric/internal/mad"
 	"github.com/ibprof/ibprof/fabric/internal/model"
@@ -40,9 +45,9 @@ type Port struct {
 // Open opens a local port for subnet management and performance queries.
 func (l *Library) Open(local model.Local) (*Port, error) {
 	name := append([]byte(local.Device), 0)
-	fd, _, errno := purego.SyscallN(l.open, uintptr(unsafe.Pointer(&name[0])), uintptr(local.Port))
+	fd, _, _ := purego.SyscallN(l.open, uintptr(unsafe.Pointer(&name[0])), uintptr(local.Port))
 	if int32(fd) < 0 {
-		if e := syscall.Errno(errno); e == syscall.EACCES || e == syscall.EPERM {
+		if forbidden() {
 			return nil, model.ErrPrivilege
 		}
 		return nil, fmt.Errorf("%v has no management device in /dev/infiniband: "+
@@ -62,6 +67,15 @@ func (l *Library) Open(local model.Local) (*Port, error) {
 	return p, nil
 }
 
+// forbidden reports whether a management device is closed to us. The library
+// gives the same code for that as for one that is missing.
+func forbidden() bool {
+	devices, _ := filepath.Glob("/dev/infiniband/umad*")
+	return slices.ContainsFunc(devices, func(path string) bool {
+		return errors.Is(unix.Faccessat(unix.AT_FDCWD, path, unix.R_OK|unix.W_OK, unix.AT_EACCESS), fs.ErrPermission)
+	})
+}
+
 // Send sends a datagram once. Retries are the caller's, who counts them.
 func (p *Port) Send(datagram *[mad.Size]byte, lid uint16, timeout time.Duration) error {
 	class := mad.Class(datagram[1])
@@ -72,9 +86,9 @@ func (p *Port) Send(datagram *[mad.Size]byte, lid uint16, timeout time.Duration)
 	}
 	binary.BigEndian.PutUint16(p.out[atLID:], lid)
 	copy(p.out[p.header:], datagram[:])
-	failed, _, errno := purego.SyscallN(p.lib.send, p.fd, p.agents[class], uintptr(unsafe.Pointer(&p.out)), mad.Size, milliseconds(timeout), 0)
+	failed, _, _ := purego.SyscallN(p.lib.send, p.fd, p.agents[class], uintptr(unsafe.Pointer(&p.out)), mad.Size, milliseconds(timeout), 0)
 	if int32(failed) < 0 {
-		return fmt.Errorf("send a query through %v: %w", p.local, syscall.Errno(errno))
+		return fmt.Errorf("send a query through %v: %w", p.local, syscall.Errno(-int32(failed)))
 	}
 	p.outstanding++
 	return nil
@@ -83,10 +97,13 @@ func (p *Port) Send(datagram *[mad.Size]byte, lid uint16, timeout time.Duration)
 // Receive waits for one datagram.
 func (p *Port) Receive(datagram *[mad.Size]byte, wait time.Duration) (mad.Arrival, error) {
 	p.length = mad.Size
-	r, _, errno := purego.SyscallN(p.lib.receive, p.fd, uintptr(unsafe.Pointer(&p.in)), uintptr(unsafe.Pointer(&p.length)), milliseconds(wait))
+	r, _, _ := purego.SyscallN(p.lib.poll, p.fd, uintptr(wait.Milliseconds()))
+	if int32(r) == 0 {
+		r, _, _ = purego.SyscallN(p.lib.receive, p.fd, uintptr(unsafe.Pointer(&p.in)), uintptr(unsafe.Pointer(&p.length)), 0)
+	}
 	if result := int32(r); result < 0 && result != -int32(syscall.ETIMEDOUT) {
 		if p.failures++; p.failures >= maxFailures {
-			return mad.Nothing, fmt.Errorf("receive answers through %v: %w", p.local, syscall.Errno(errno))
+			return mad.Nothing, fmt.Errorf("receive answers through %v: %w", p.local, syscall.Errno(-result))
 		}
 		return mad.Nothing, nil
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 const childVariable = "IBPROF_FABRICLAB_CHILD"
@@ -36,9 +37,15 @@ func InProcess(t testing.TB) bool {
 	if isBenchmark {
 		args = []string{"-test.run=^$", "-test.bench=" + pattern}
 	}
-	for _, name := range []string{"test.benchtime", "test.timeout", "test.gocoverdir"} {
+	for _, name := range []string{"test.benchtime", "test.gocoverdir"} {
 		if f := flag.Lookup(name); f != nil && f.Value.String() != "" {
 			args = append(args, "-"+name+"="+f.Value.String())
+		}
+	}
+	// The child times out first, so that its stacks are the ones shown.
+	if test, ok := t.(*testing.T); ok {
+		if deadline, ok := test.Deadline(); ok {
+			args = append(args, "-test.timeout="+(time.Until(deadline)*9/10).String())
 		}
 	}
 	self, err := os.Executable()

@@ -1,0 +1,89 @@
+//go:build lab
+
+package fabric_test
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/ibprof/ibprof/fabric"
+	sim "github.com/ibprof/ibprof/internal/lab/fabriclab"
+)
+
+// BenchmarkAgainstIbqueryerrors reads 64 switches and 960 hosts, with wait on
+// every port, in turns with ibqueryerrors as infiniband-exporter calls it. Each
+// figure is the peer's time or datagrams divided by ours; times are medians.
+func BenchmarkAgainstIbqueryerrors(b *testing.B) {
+	if !sim.InProcess(b) {
+		return
+	}
+	tree := sim.FatTree{Leaves: 48, Spines: 16, HostsPerLeaf: 20}
+	l := sim.Start(b, tree.String())
+	var commands []string
+	tree.EachPort(func(n sim.Node, port int) {
+		commands = append(commands, sim.SetCommand(n, port, "PortCounters.PortXmitWait", 1000))
+	})
+	l.Console(commands...)
+	peer := func() {
+		l.Run("ibqueryerrors", "--verbose", "--details", "--suppress-common", "--data", "--report-port", "--switch", "--ca")
+	}
+	whole := func(s *fabric.Sweeper) {
+		if sweep := must(s.Sweep(b.Context()))(b).Sweep; len(sweep.Readings) != len(commands) {
+			b.Fatal(sweep.Shortfall())
+		}
+	}
+	var peers, firsts, repeats []float64
+	for b.Loop() {
+		s := fabric.NewSweeper(fabric.Options{Reader: fabric.Native})
+		peers = append(peers, seconds(peer))
+		firsts = append(firsts, seconds(func() { whole(s) }))
+		repeats = append(repeats, seconds(func() { whole(s) }))
+		s.Close()
+	}
+	b.ReportMetric(median(repeats)*1e9, "ns/op")
+	b.ReportMetric(median(peers)*1e3, "peer-ms")
+	b.ReportMetric(median(peers)/median(firsts), "x-first")
+	b.ReportMetric(median(peers)/median(repeats), "x-repeated")
+
+	// The simulator counts what leaves our own port, for both sides alike.
+	sent := func() float64 {
+		m := regexp.MustCompile(`PortXmitPkts:\.+(\d+)`).FindStringSubmatch(l.Run("perfquery", "-x"))
+		return must(strconv.ParseFloat(m[1], 64))(b)
+	}
+	datagrams := func(work func()) float64 {
+		before := sent()
+		work()
+		return sent() - before
+	}
+	peerDatagrams := datagrams(peer)
+	b.ReportMetric(peerDatagrams, "peer-datagrams")
+	s := sweeper(b, fabric.Options{Reader: fabric.Native})
+	for leaves, unit := range map[int]string{1: "x-fewer-one-leaf", 2: "x-fewer-two-leaves"} {
+		var numbers []int
+		for h := range leaves * tree.HostsPerLeaf {
+			numbers = append(numbers, 10*tree.HostsPerLeaf+h+1)
+		}
+		part := must(s.Locate(b.Context(), simHosts(numbers...)))(b)
+		sweepPart := func() {
+			if sweep := must(s.SweepPart(b.Context(), part))(b); len(sweep.Missing) > 0 {
+				b.Fatal(sweep.Shortfall())
+			}
+		}
+		sweepPart()
+		b.ReportMetric(peerDatagrams/datagrams(sweepPart), unit)
+	}
+}
+
+func seconds(work func()) float64 {
+	start := time.Now()
+	work()
+	return time.Since(start).Seconds()
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
+}
