@@ -74,9 +74,9 @@ func TestSavedOutput(t *testing.T) {
 func TestUnlistedPortsAreZeroOnlyAfterAWholeRun(t *testing.T) {
 	whole := testdata(t, "errors")
 	for name, text := range map[string]string{
-		"cut short":             whole[:strings.Index(whole, "## Summary")],
+		"cut short":             strings.Split(whole, "## Summary")[0],
 		"switches only":         strings.Replace(whole, "4 nodes checked", "1 nodes checked", 1),
-		"failures on no stderr": whole[strings.Index(whole, "Errors for"):],
+		"failures on no stderr": strings.SplitN(whole, "\n", 2)[1],
 	} {
 		if s := fromText(t, testdata(t, "ibnetdiscover")+text).Sweep; len(s.Readings) != 2 {
 			t.Errorf("%s: %d readings", name, len(s.Readings))

@@ -297,6 +297,32 @@ func TestLabMovedLIDs(t *testing.T) {
 	}
 }
 
+func TestLabALossySwitchCostsOnlyItsOwnPorts(t *testing.T) {
+	if !sim.InProcess(t) {
+		return
+	}
+	l := sim.Start(t, smallTree().String())
+	s := sweeper(t, fabric.Options{})
+	must(s.Sweep(t.Context()))(t)
+	l.Drop(sim.Leaf(3), 40, 0)
+	behind := []uint64{sim.Leaf(3).GUID, sim.Host(7).GUID, sim.Host(8).GUID, sim.Host(9).GUID}
+	missed := 0
+	for range 20 {
+		sweep := must(s.Sweep(t.Context()))(t).Sweep
+		for _, m := range sweep.Missing {
+			if missed++; !slices.Contains(behind, uint64(m.Port.Node)) || m.Reason != fabric.NoAnswer {
+				t.Fatalf("%v: %s", m.Port, m.Reason)
+			}
+		}
+		if i := slices.IndexFunc(sweep.Readings, func(r fabric.Reading) bool { return r.State != fabric.Active }); i >= 0 {
+			t.Fatalf("%v is taken to be %s", sweep.Readings[i].PortID, sweep.Readings[i].State)
+		}
+	}
+	if missed == 0 {
+		t.Error("nothing was missed")
+	}
+}
+
 func TestLabClearFullClearsOneCounter(t *testing.T) {
 	eachReader(t, func(t *testing.T, o fabric.Options) {
 		l := sim.Start(t, smallTree().String())

@@ -38,7 +38,7 @@ type Options struct {
 	// Sweeper discovers for itself.
 	CacheDir string
 	// MaxAge is how long a topology is used: 30 minutes. One that the fabric
-	// contradicts is replaced after a tenth of that, or at once if a LID moved.
+	// contradicts is replaced after a tenth of that, or at the first LID that has moved.
 	MaxAge time.Duration
 
 	// Budget limits the datagrams of one SweepPart: 4,000. Negative is no limit.

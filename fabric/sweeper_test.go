@@ -198,6 +198,21 @@ func TestTheTopologyIsRefreshedWhenStaleOrContradicted(t *testing.T) {
 	})
 }
 
+func TestADeviceThatNeverAnswersCausesOneMoreDiscovery(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newFakeNet(tree(0, 2, 1, 2))
+		n.mute[n.node("h3").GUID] = true
+		s := n.sweeper(t, fabric.Options{})
+		for range 25 {
+			must(s.Sweep(t.Context()))(t)
+			time.Sleep(time.Minute)
+		}
+		if n.discoveries != 2 {
+			t.Errorf("%d discoveries", n.discoveries)
+		}
+	})
+}
+
 func TestAJobSeesItsCableGoAndComeBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newFakeNet(tree(0, 2, 2, 2))

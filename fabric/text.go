@@ -177,13 +177,13 @@ func (p PortDiff) qualityText() string {
 
 func (p PortDiff) loadText(sent uint64) string {
 	text := p.atLeast(counter.XmitBytes) + bytesText(float64(sent))
-	if p.Seconds > 0 {
-		text += ", " + bytesText(float64(sent)/p.Seconds) + "/s"
-		if capacity := p.Rate.BytesPerSecond(); capacity > 0 {
-			text += fmt.Sprintf(", %.0f%% of %v", 100*float64(sent)/p.Seconds/capacity, p.Rate)
-		}
+	rate, capacity := float64(sent)/p.Seconds, p.Rate.BytesPerSecond()
+	// A rate that the link cannot have means that the times are wrong, as those
+	// of copied files are.
+	if p.Seconds <= 0 || rate > 1.05*capacity {
+		return text
 	}
-	return text
+	return fmt.Sprintf("%s, %s/s, %.0f%% of %v", text, bytesText(rate), 100*min(rate/capacity, 1), p.Rate)
 }
 
 func bytesText(n float64) string {

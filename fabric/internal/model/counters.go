@@ -129,8 +129,9 @@ func Delta(prev, cur *Counters, s Slot) (uint64, series.Marks) {
 		return 0, series.Unknown | series.Unreadable
 	}
 	c := &Table()[s]
-	if a.Wide != b.Wide && a.Raw != 0 && b.Raw != 0 && (a.Wide || a.Raw == counter.Max(c.Bits)) && c.Bits < 64 {
-		// The narrow and the wide form are separate registers.
+	if a.Wide != b.Wide && a.Raw != 0 && b.Raw != 0 && c.Class != counter.Traffic {
+		// The narrow and the wide form are separate registers. ibqueryerrors does
+		// not tell the width of a zero, nor that of traffic.
 		return 0, series.Unknown | series.Reset
 	}
 	delta, marks := series.Delta(a.Raw, b.Raw, b.Bits(c), c.Overflow)

@@ -36,7 +36,7 @@ type Subnet struct {
 	fresh *model.Topology
 	// What sweeps have learnt about the ports of one topology.
 	index   *model.Index
-	agents  map[uint16]*agent // by LID
+	agents  map[model.GUID]*agent
 	layouts map[mad.Capabilities]*layouts
 	links   map[model.PortID]*link
 }

@@ -37,7 +37,7 @@ func (s *Subnet) layoutsFor(c mad.Capabilities) *layouts {
 	return l
 }
 
-// agent is what is remembered of the performance agent behind a LID.
+// agent is what is remembered of the performance agent behind a port GUID.
 type agent struct {
 	layouts *layouts // nil until it has told its capabilities
 	silent  bool
@@ -92,10 +92,18 @@ func (s *Subnet) Read(ctx context.Context, x *model.Index, r model.Request) (mod
 	return w.result, nil
 }
 
-// adopt forgets what was learnt under another topology.
+// adopt forgets what was learnt under another topology, but for who was
+// silent: a device that never answers must not call for one discovery after another.
 func (s *Subnet) adopt(x *model.Index) {
-	if s.index != x {
-		s.index, s.agents, s.links = x, map[uint16]*agent{}, map[model.PortID]*link{}
+	if s.index == x {
+		return
+	}
+	old := s.agents
+	s.index, s.agents, s.links = x, map[model.GUID]*agent{}, map[model.PortID]*link{}
+	for _, p := range x.Ports() {
+		if a := old[p.GUID]; a != nil && a.silent {
+			s.agents[p.GUID] = &agent{silent: true}
+		}
 	}
 }
 
@@ -116,7 +124,7 @@ func (w *sweep) plan() {
 			w.miss(id, model.Moved)
 			continue
 		}
-		if left -= w.cost(p.LID, v == nil); left < 0 && w.request.Budget > 0 {
+		if left -= w.cost(p.GUID, v == nil); left < 0 && w.request.Budget > 0 {
 			w.miss(id, model.OverBudget)
 			continue
 		}
@@ -129,10 +137,10 @@ func (w *sweep) plan() {
 	w.failures = make([]model.Reason, len(w.readings))
 }
 
-// cost is the datagrams for one more port behind a LID.
-func (w *sweep) cost(lid uint16, first bool) int {
+// cost is the datagrams for one more port of an agent.
+func (w *sweep) cost(guid model.GUID, first bool) int {
 	perPort, perVisit := 2, 2 // at worst; capabilities and the LID check
-	if a := w.agents[lid]; a != nil && a.layouts != nil {
+	if a := w.agents[guid]; a != nil && a.layouts != nil {
 		perPort, perVisit = len(a.layouts.attributes), 1
 	}
 	if first {
@@ -142,10 +150,10 @@ func (w *sweep) cost(lid uint16, first bool) int {
 }
 
 func (w *sweep) newVisit(node *model.Node, p *model.Port) *visit {
-	a := w.agents[p.LID]
+	a := w.agents[p.GUID]
 	if a == nil {
 		a = &agent{}
-		w.agents[p.LID] = a
+		w.agents[p.GUID] = a
 	}
 	v := &visit{Target: mad.Target{LID: p.LID}, agent: a, node: node, portGUID: p.GUID, layouts: a.layouts}
 	w.byLID[p.LID] = v
