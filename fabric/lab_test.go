@@ -370,7 +370,7 @@ func TestLabSavedOutputEqualsTheLiveFabric(t *testing.T) {
 	l := sim.Start(t, smallTree().String())
 	l.Set(sim.Host(6), 1, "PortCounters.SymbolErrorCounter", 5)
 	var files []string
-	for i, command := range [][]string{{"ibqueryerrors", "--data"}, {"dump_fts"}, {"ibqueryerrors", "--counters", "-r"}, {"ibnetdiscover", "-f", "-g"}} {
+	for i, command := range [][]string{{"ibqueryerrors", "--skip-sl", "--data"}, {"dump_fts"}, {"ibqueryerrors", "--skip-sl", "--counters", "-r"}, {"ibnetdiscover", "-f", "-g"}} {
 		files = append(files, filepath.Join(t.TempDir(), strconv.Itoa(i)))
 		writeFile(t, files[i], l.Run(command[0], command[1:]...))
 	}

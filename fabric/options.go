@@ -51,7 +51,7 @@ type Options struct {
 	// the wait for another process's: 2 minutes. QueryTimeout bounds one of a
 	// datagram's three tries: 500 ms.
 	Timeout, DiscoveryTimeout, QueryTimeout time.Duration
-	// InFlight limits the unanswered datagrams in all: 16. PerDevice limits
+	// InFlight limits the unanswered datagrams in all: 32. PerDevice limits
 	// those to one switch or adapter: 2.
 	InFlight, PerDevice int
 
@@ -73,7 +73,7 @@ func (o Options) withDefaults() Options {
 	o.Timeout = cmp.Or(o.Timeout, 30*time.Second)
 	o.DiscoveryTimeout = cmp.Or(o.DiscoveryTimeout, 2*time.Minute)
 	o.QueryTimeout = cmp.Or(o.QueryTimeout, 500*time.Millisecond)
-	o.InFlight, o.PerDevice = cmp.Or(o.InFlight, 16), cmp.Or(o.PerDevice, 2)
+	o.InFlight, o.PerDevice = cmp.Or(o.InFlight, 32), cmp.Or(o.PerDevice, 2)
 	o.Sysfs = cmp.Or(o.Sysfs, "/sys")
 	if o.Now == nil {
 		o.Now = time.Now

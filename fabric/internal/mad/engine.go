@@ -181,20 +181,24 @@ func (e *Engine) send(t *Target, q Query) error {
 	return e.transport.Send(&e.out, lid, e.limits.Timeout)
 }
 
-// receive waits for an answer and takes the others that have come as well, so
-// that the next queries go out together.
+// receive takes answers until half of those in flight have come, or they
+// pause. Sending the next queries together saves waking the other side for each.
 func (e *Engine) receive() error {
-	arrival, err := e.transport.Receive(&e.in, pollEvery)
-	if err == nil && arrival == Nothing {
-		return e.expire(time.Now())
-	}
-	for left := e.limits.InFlight; err == nil && arrival != Nothing; left-- {
-		if err = e.match(arrival); err != nil || len(e.flights) == 0 || left == 1 {
-			break
+	wait := pollEvery
+	for range (len(e.flights) + 1) / 2 {
+		arrival, err := e.transport.Receive(&e.in, wait)
+		if err != nil {
+			return err
 		}
-		arrival, err = e.transport.Receive(&e.in, 0)
+		if arrival == Nothing {
+			return e.expire(time.Now())
+		}
+		if err := e.match(arrival); err != nil {
+			return err
+		}
+		wait = time.Millisecond
 	}
-	return err
+	return nil
 }
 
 func (e *Engine) match(arrival Arrival) error {

@@ -27,8 +27,8 @@ const (
 
 // Library is the addresses of libibumad's functions.
 type Library struct {
-	initialise, deviceNames, getPort, releasePort    uintptr
-	open, close, register, size, send, poll, receive uintptr
+	initialise, deviceNames, getPort, releasePort uintptr
+	open, close, register, size, send, receive    uintptr
 }
 
 // Load loads the library, once.
@@ -42,7 +42,7 @@ var Load = sync.OnceValues(func() (*Library, error) {
 		"umad_init": &l.initialise, "umad_get_cas_names": &l.deviceNames,
 		"umad_get_port": &l.getPort, "umad_release_port": &l.releasePort,
 		"umad_open_port": &l.open, "umad_close_port": &l.close, "umad_register": &l.register,
-		"umad_size": &l.size, "umad_send": &l.send, "umad_poll": &l.poll, "umad_recv": &l.receive,
+		"umad_size": &l.size, "umad_send": &l.send, "umad_recv": &l.receive,
 	} {
 		if *address, err = purego.Dlsym(handle, name); err != nil {
 			return nil, fmt.Errorf("%s: %w", libraryName, err)

@@ -97,10 +97,7 @@ func (p *Port) Send(datagram *[mad.Size]byte, lid uint16, timeout time.Duration)
 // Receive waits for one datagram.
 func (p *Port) Receive(datagram *[mad.Size]byte, wait time.Duration) (mad.Arrival, error) {
 	p.length = mad.Size
-	r, _, _ := purego.SyscallN(p.lib.poll, p.fd, uintptr(wait.Milliseconds()))
-	if int32(r) == 0 {
-		r, _, _ = purego.SyscallN(p.lib.receive, p.fd, uintptr(unsafe.Pointer(&p.in)), uintptr(unsafe.Pointer(&p.length)), 0)
-	}
+	r, _, _ := purego.SyscallN(p.lib.receive, p.fd, uintptr(unsafe.Pointer(&p.in)), uintptr(unsafe.Pointer(&p.length)), milliseconds(wait))
 	if result := int32(r); result < 0 && result != -int32(syscall.ETIMEDOUT) {
 		if p.failures++; p.failures >= maxFailures {
 			return mad.Nothing, fmt.Errorf("receive answers through %v: %w", p.local, syscall.Errno(-result))
