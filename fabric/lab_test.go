@@ -149,7 +149,7 @@ func TestLabEveryCounterIsAsPerfqueryHasIt(t *testing.T) {
 		}
 		l.Set(leaf, 2, "PortXmitDiscardDetails.PortSwHOQLifetimeLimitDiscards", 41)
 		l.Set(leaf, 2, "PortRcvErrorDetails.PortMalformedPktErrors", 42)
-		o.Details = true
+		o.Details, o.MKey = true, 0x1234 // the programs must take the key; ibsim asks for none
 		got := readingOf(t, must(sweeper(t, o).Snapshot(t.Context()))(t).Sweep, at(leaf, 2))
 		want := map[string]uint64{}
 		for _, flags := range []string{"-G", "-xG", "-DG", "-EG"} {
