@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/report/internal/findings"
+	"github.com/ibprof/ibprof/report/internal/html"
 	"github.com/ibprof/ibprof/report/internal/jsonreport"
 	"github.com/ibprof/ibprof/report/internal/merge"
 	"github.com/ibprof/ibprof/report/internal/summary"
@@ -22,6 +24,7 @@ const (
 	Text     Format = "text"
 	JSON     Format = "json"
 	Markdown Format = "markdown"
+	HTML     Format = "html"
 )
 
 // Options steer a merge. The zero value takes the whole session and writes nothing.
@@ -30,25 +33,30 @@ type Options struct {
 	Refresh session.Refresh
 	Window  Window
 	// Site, if set, is a site recorder's session, for what the session itself lacks.
-	Site *session.Session
+	Site       *session.Session
+	Thresholds Thresholds
 	// Progress, if set, is called after each host.
 	Progress func(done, total int)
 }
 
 // Report is a merged session.
 type Report struct {
-	session *session.Session
-	result  *merge.Result
+	session   *session.Session
+	result    *merge.Result
+	diagnosis findings.Diagnosis
+	charts    *html.Charts
 }
 
 // Merge merges a session, running, interrupted or complete. The session must
 // stay open while the report is used.
 func Merge(ctx context.Context, s *session.Session, o Options) (*Report, error) {
-	result, err := merge.Session(ctx, s, merge.Options{Refresh: o.Refresh, Window: o.Window.choose, Site: o.Site, Now: time.Now(), Progress: o.Progress})
+	examiner, charts := findings.NewExaminer(o.Thresholds), &html.Charts{}
+	result, err := merge.Session(ctx, s, merge.Options{Refresh: o.Refresh, Window: o.Window.choose, Site: o.Site, Now: time.Now(), Progress: o.Progress,
+		Visitors: []merge.Visitor{examiner, charts}})
 	if err != nil {
 		return nil, err
 	}
-	return &Report{s, result}, nil
+	return &Report{session: s, result: result, diagnosis: examiner.Diagnose(result), charts: charts}, nil
 }
 
 // Write writes the report in a format.
@@ -60,7 +68,9 @@ func (r *Report) Write(w io.Writer, format Format) error {
 	case Markdown:
 		_, err = io.WriteString(w, summary.Page(r.result).Markdown())
 	case JSON:
-		err = jsonreport.Write(w, r.result)
+		err = jsonreport.Write(w, r.result, r.diagnosis)
+	case HTML:
+		err = html.Write(w, r.result, r.diagnosis, r.charts)
 	default:
 		err = fmt.Errorf("there is no report format %q", format)
 	}

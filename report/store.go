@@ -28,8 +28,9 @@ func (r *Report) Store() error {
 		{s.TableFile(session.TotalsTable), func(w io.Writer) error { return r.result.WriteTotals(w, s.TableFormat) }},
 		{session.TextReport, report(Text)},
 		{session.JSONReport, report(JSON)},
+		{session.HTMLReport, report(HTML)},
 	} {
-		if err := s.WriteFile(file.name, atomicfile.Options{}, file.fill); err != nil {
+		if err := s.WriteFile(file.name, atomicfile.Options{}, file.fill); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 			return err
 		}
 	}
@@ -43,7 +44,7 @@ func (r *Report) Summary() session.Summary {
 	out := session.Summary{FormatVersion: session.FormatVersion, ID: result.Manifest.ID, JobID: result.Job.ID, Name: result.Job.Name,
 		User: result.Job.User, Start: result.Start.Time(), End: result.End.Time(), State: session.Complete, ExitCode: result.Job.ExitCode,
 		XmitBytes: result.Sum.Metric(counter.XmitBytes).Total.OrNil(), RcvBytes: result.Sum.Metric(counter.RcvBytes).Total.OrNil(),
-		Quality: result.Sum.Traffic().Marks.Kinds(), Simulated: result.Manifest.Simulated}
+		Quality: result.Sum.Traffic().Marks.Kinds(), Simulated: result.Manifest.Simulated, Findings: r.Findings()}
 	if job := result.Job; job.ArrayTask != "" {
 		out.ArrayID = job.ArrayJob + "_" + job.ArrayTask
 	}

@@ -29,10 +29,19 @@ type Summary struct {
 	XmitBytes *uint64 `json:"xmit_bytes"`
 	RcvBytes  *uint64 `json:"rcv_bytes"`
 	// Quality names the marks on those two.
-	Quality   []string `json:"quality,omitempty"`
-	Simulated bool     `json:"simulated,omitempty"`
+	Quality   []string  `json:"quality,omitempty"`
+	Simulated bool      `json:"simulated,omitempty"`
+	Findings  []Finding `json:"findings,omitempty"`
 	// Brief is set where the summary is all that was kept.
 	Brief *Brief `json:"brief,omitempty"`
+}
+
+// Finding is as much of a report's finding as it takes to search for it.
+type Finding struct {
+	Code string `json:"code"`
+	// Severity is "info", "warning" or "critical".
+	Severity string   `json:"severity"`
+	Subjects []string `json:"subjects,omitempty"`
 }
 
 // Brief is the reports of a job too short to keep the data of.

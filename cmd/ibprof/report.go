@@ -28,6 +28,8 @@ Examples:
 		bind: func(flags *pflag.FlagSet) action {
 			format, output, window := bindFormat(flags), bindOutputFile(flags), bindWindow(flags)
 			sessions, with := bindFinder(flags), bindWith(flags)
+			var thresholds report.Thresholds
+			bindThresholds(flags, &thresholds)
 			return func(ctx context.Context, in *invocation) error {
 				if err := in.expect(0, 1); err != nil {
 					return err
@@ -39,7 +41,7 @@ Examples:
 					return err
 				}
 				defer s.Close()
-				o := report.Options{Window: *window, Progress: in.progress()}
+				o := report.Options{Window: *window, Thresholds: thresholds, Progress: in.progress()}
 				if *with != "" {
 					if o.Site, err = session.Open(*with); err != nil {
 						return err
@@ -57,7 +59,7 @@ Examples:
 
 func bindFormat(flags *pflag.FlagSet) *report.Format {
 	format := report.Text
-	flags.VarP(settings.Choice(&format, report.Text, report.JSON, report.Markdown), "format", "f", "the report's `format`: text, json or markdown")
+	flags.VarP(settings.Choice(&format, report.Text, report.JSON, report.Markdown, report.HTML), "format", "f", "the report's `format`: text, json, markdown or html")
 	settings.Scope(flags, "format")
 	return &format
 }

@@ -2,7 +2,11 @@
 // what to do about it.
 package findings
 
-import "github.com/ibprof/ibprof/internal/series"
+import (
+	"slices"
+
+	"github.com/ibprof/ibprof/internal/series"
+)
 
 // Severity says how much a finding matters.
 type Severity string
@@ -81,3 +85,8 @@ type Diagnosis struct {
 	// Findings come gravest first.
 	Findings []Finding
 }
+
+// AtLeast reports whether s is as grave as other.
+func (s Severity) AtLeast(other Severity) bool { return s.rank() >= other.rank() }
+
+func (s Severity) rank() int { return slices.Index([]Severity{Info, Warning, Critical}, s) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ibprof/ibprof/capture/session"
 	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/report/internal/findings"
 	"github.com/ibprof/ibprof/report/internal/merge"
 )
 
@@ -18,6 +19,8 @@ const formatVersion = 1
 type document struct {
 	FormatVersion int         `json:"format_version"`
 	Session       sessionInfo `json:"session"`
+	Verdict       verdict     `json:"verdict"`
+	Findings      []finding   `json:"findings"`
 	counted
 	Imbalance imbalance     `json:"imbalance"`
 	Fabric    *fabricInfo   `json:"fabric,omitempty"`
@@ -60,10 +63,11 @@ type imbalance struct {
 }
 
 // Write writes the report.
-func Write(w io.Writer, r *merge.Result) error {
+func Write(w io.Writer, r *merge.Result, d findings.Diagnosis) error {
 	overhead := r.Overhead()
 	doc := document{
 		FormatVersion: formatVersion, Session: describe(r), counted: trafficOf(&r.Sum, false),
+		Verdict: verdictOf(d), Findings: findingsOf(d),
 		Imbalance: imbalance{balanceOf(r.HostBalance), balanceOf(r.RailBalance)},
 		Fabric:    fabricOf(r), Lustre: lustreOf(r),
 		Recorder: costOf(overhead.Cost), Notes: append([]record.Note{}, r.Notes...), Hosts: []host{},

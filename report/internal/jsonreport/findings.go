@@ -1,0 +1,57 @@
+package jsonreport
+
+import (
+	"time"
+
+	"github.com/ibprof/ibprof/report/internal/findings"
+)
+
+type verdict struct {
+	Links   standing `json:"links"`
+	Fabric  standing `json:"fabric"`
+	Storage standing `json:"storage"`
+	Unseen  string   `json:"unseen"`
+}
+
+type standing struct {
+	Standing findings.Standing `json:"standing"`
+	Reason   string            `json:"reason"`
+}
+
+type finding struct {
+	Code     string             `json:"code"`
+	Severity findings.Severity  `json:"severity"`
+	Area     findings.Area      `json:"area"`
+	Subjects []string           `json:"subjects"`
+	Message  string             `json:"message"`
+	Advice   string             `json:"advice"`
+	Actor    findings.Actor     `json:"actor"`
+	From     time.Time          `json:"from"`
+	To       time.Time          `json:"to"`
+	Evidence map[string]float64 `json:"evidence"`
+}
+
+func verdictOf(d findings.Diagnosis) verdict {
+	on := func(area findings.Area) standing {
+		for _, v := range d.Verdicts {
+			if v.Area == area {
+				return standing{v.Standing, v.Reason}
+			}
+		}
+		return standing{Standing: findings.NotObserved}
+	}
+	return verdict{on(findings.Links), on(findings.Fabric), on(findings.Storage), d.Unseen}
+}
+
+func findingsOf(d findings.Diagnosis) []finding {
+	all := []finding{}
+	for _, f := range d.Findings {
+		evidence := map[string]float64{}
+		for _, figure := range f.Evidence {
+			evidence[figure.Key] = figure.Value
+		}
+		all = append(all, finding{f.Code, f.Severity, f.Area, append([]string{}, f.Subjects...), f.Message, f.Advice, f.Actor,
+			f.From.Time(), f.To.Time(), evidence})
+	}
+	return all
+}
