@@ -1,0 +1,143 @@
+package lustredata
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/ibprof/ibprof/internal/counter"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+	"github.com/ibprof/ibprof/lustre"
+)
+
+// Groups turns a client's statistics into the recorder's groups. The zero value is ready.
+type Groups struct {
+	objects   map[identity]*object
+	instances map[string][]string // by file system, in order of appearance
+}
+
+type identity struct {
+	scope                        lustre.Scope
+	filesystem, instance, target string
+}
+
+// object follows one set of statistics. A mount's bytes, calls and sum of
+// operations are fast; all else is slow.
+type object struct {
+	record.Object
+	fast, slow lane
+}
+
+// lane is the counters of an object that share a cadence.
+type lane struct {
+	group     *record.Group
+	places    []int // in the statistics' values
+	seen      int   // how many values there were when the group was made
+	estimated bool
+	resets    uint32
+	// offsets keep a counter rising that was cleared and has passed its old
+	// value since, which would otherwise hide the reset and lose counts.
+	offsets, last []uint64
+}
+
+// Add adds to r the groups that are due of the statistics.
+func (g *Groups) Add(r *record.Reading, all []*lustre.ClientStats) {
+	for _, s := range all {
+		o := g.find(s)
+		// An estimate for a mount has no instance, and is made from the targets.
+		hasFast := s.Scope == lustre.ScopeMount && s.Instance != ""
+		frequent := func(name string) bool { return hasFast && slices.Contains(counter.Frequent(), name) }
+		if hasFast {
+			o.fast.read(r, o.Object, r.Interval, s, frequent, false)
+		}
+		// A new mount's operations get their starting point at once.
+		if r.Full || o.slow.group == nil {
+			o.slow.read(r, o.Object, r.SlowInterval, s, func(name string) bool { return !frequent(name) }, hasFast || s.Resets > 0)
+		}
+	}
+}
+
+func (g *Groups) find(s *lustre.ClientStats) *object {
+	id := identity{s.Scope, s.Filesystem, s.Instance, s.Target}
+	if o := g.objects[id]; o != nil {
+		return o
+	}
+	if g.objects == nil {
+		g.objects, g.instances = map[identity]*object{}, map[string][]string{}
+	}
+	o := &object{Object: record.Object{Kind: record.KindMount, Device: s.Filesystem}}
+	if s.Instance != "" {
+		if !slices.Contains(g.instances[s.Filesystem], s.Instance) {
+			g.instances[s.Filesystem] = append(g.instances[s.Filesystem], s.Instance)
+		}
+		if i := slices.Index(g.instances[s.Filesystem], s.Instance); i > 0 {
+			o.Device += "#" + strconv.Itoa(i+1)
+		}
+	}
+	switch s.Scope {
+	case lustre.ScopeLNet:
+		o.Kind = record.KindLNet
+	case lustre.ScopeOST, lustre.ScopeMDT:
+		o.Kind, o.Device = record.KindTarget, o.Device+"/"+s.Target
+	}
+	g.objects[id] = o
+	return o
+}
+
+func (l *lane) read(r *record.Reading, o record.Object, every series.Micros, s *lustre.ClientStats, takes func(string) bool, withResets bool) {
+	if len(s.Values) == 0 {
+		return // its file has never been opened
+	}
+	isNew := l.group == nil
+	if isNew {
+		l.resets = s.Resets
+	}
+	if isNew || l.seen != len(s.Values) || l.estimated != s.Estimated || withResets != (len(l.group.Names) > len(l.places)) {
+		l.regroup(o, every, s, takes, withResets)
+	}
+	r.Groups = append(r.Groups, l.group)
+	if isNew && s.FromZero && !r.First && !r.Last {
+		return // zeros are its starting point, and the next reading has all that it counted
+	}
+	cleared := s.Resets != l.resets
+	l.resets = s.Resets
+	for i, place := range l.places {
+		v := s.Values[place]
+		if cleared {
+			if l.offsets[i] = 0; v.Count >= l.last[i] {
+				l.offsets[i] = l.last[i]
+			}
+		}
+		if l.group.Failed[i] = s.Err != nil || v.Unknown; !l.group.Failed[i] {
+			l.last[i] = v.Count + l.offsets[i]
+		}
+		l.group.Values[i] = l.last[i]
+	}
+	if withResets {
+		l.group.Values[len(l.places)] = uint64(s.Resets)
+	}
+}
+
+// regroup makes a group for the present names, which only ever grow at the end.
+func (l *lane) regroup(o record.Object, every series.Micros, s *lustre.ClientStats, takes func(string) bool, withResets bool) {
+	renamed := l.group != nil && l.estimated != s.Estimated
+	l.places, l.seen, l.estimated = l.places[:0], len(s.Values), s.Estimated
+	var names []string
+	for i, v := range s.Values {
+		if !takes(v.Name) {
+			continue
+		}
+		if l.places = append(l.places, i); s.Estimated {
+			v.Name = Estimated + v.Name
+		}
+		names = append(names, v.Name)
+	}
+	for len(l.last) < len(l.places) {
+		l.last, l.offsets = append(l.last, 0), append(l.offsets, 0)
+	}
+	if withResets {
+		names = append(names, Resets)
+	}
+	l.group = record.NewGroup(o, every, names...)
+	l.group.FromZero = !renamed
+}

@@ -1,0 +1,73 @@
+package merge
+
+import "github.com/ibprof/ibprof/internal/series"
+
+// findShare sets the job's part of everybody's load. The job's side is what the
+// servers counted for it if that is known, then what its nodes sent to the
+// OSTs, and last its calls, which are not the same thing and give an estimate.
+func (fs *Filesystem) findShare() {
+	if fs.Server == nil {
+		return
+	}
+	var client ClientIO
+	var job IO
+	var read, write, metadata Flow
+	if fs.Client != nil {
+		client = *fs.Client
+	}
+	if fs.Server.Job != nil {
+		job = *fs.Server.Job
+	}
+	if t := fs.JobStats; t != nil && !t.AtLeast {
+		read.Total, write.Total = series.Amount{Value: t.ReadBytes, Known: t.SawOST}, series.Amount{Value: t.WriteBytes, Known: t.SawOST}
+		metadata.Total = series.Amount{Value: t.MetadataOps, Known: t.SawMDT}
+	}
+	fs.Share.Read = shareOf(fs.Server.Read, client.Read, job.Read, client.OSTs.Read, read)
+	fs.Share.Write = shareOf(fs.Server.Write, client.Write, job.Write, client.OSTs.Write, write)
+	fs.Share.Metadata = shareOf(fs.Server.Metadata, client.Metadata, job.Metadata, metadata)
+}
+
+func shareOf(all, calls Flow, requests ...Flow) Part {
+	if all.Total.Value == 0 {
+		return Part{}
+	}
+	complete := func(f Flow) bool { return f.Total.Known && f.Total.Marks&series.Gap == 0 }
+	for _, own := range requests {
+		if complete(all) && complete(own) {
+			return partOf(own.Total.Value, all.Total.Value, own.Total.Marks|all.Total.Marks)
+		}
+	}
+	for _, own := range [...]Flow{requests[0], calls} {
+		if part := shareOfSteps(all, own); part.Known {
+			return part
+		}
+	}
+	return Part{}
+}
+
+// shareOfSteps compares the steps that both sides saw whole, if those are most of them.
+func shareOfSteps(all, own Flow) Part {
+	if own.Series == nil {
+		return Part{}
+	}
+	var part, sum uint64
+	marks, steps := series.Estimate, 0
+	for i, value := range own.Series.Values {
+		if both := own.Series.Marks[i] | all.Series.Marks[i]; both&(series.Unknown|series.Gap) == 0 {
+			part, sum, marks, steps = part+value, sum+all.Series.Values[i], marks|both, steps+1
+		}
+	}
+	if 2*steps < all.Series.Len {
+		return Part{}
+	}
+	return partOf(part, sum, marks)
+}
+
+// partOf allows a tenth for the servers' coarser timing. More than that shows
+// that the two sides counted different things, such as reads from a cache.
+func partOf(part, sum uint64, marks series.Marks) Part {
+	if sum == 0 || float64(part) > 1.1*float64(sum) {
+		return Part{}
+	}
+	return Part{min(1, float64(part)/float64(sum)), true, marks}
+}
