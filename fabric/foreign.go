@@ -20,6 +20,14 @@ type Foreign struct {
 	OutTotal, InTotal series.Amount
 }
 
+// Add extends the bound by that of another stretch of time.
+func (f *Foreign) Add(more Foreign) {
+	f.Out.Merge(more.Out)
+	f.In.Merge(more.In)
+	f.OutTotal.Merge(more.OutTotal)
+	f.InTotal.Merge(more.InTotal)
+}
+
 // leafTrack is a leaf's ports, by their place in Analysis.ports.
 type leafTrack struct {
 	total        Foreign
@@ -52,10 +60,7 @@ func (a *Analysis) boundForeign(links []Load) []Foreign {
 		bound.Leaf = leaf.total.Leaf
 		bound.Out, bound.OutTotal = a.boundOneWay(leaf, links, true)
 		bound.In, bound.InTotal = a.boundOneWay(leaf, links, false)
-		leaf.total.Out.Merge(bound.Out)
-		leaf.total.In.Merge(bound.In)
-		leaf.total.OutTotal.Merge(bound.OutTotal)
-		leaf.total.InTotal.Merge(bound.InTotal)
+		leaf.total.Add(*bound)
 	}
 	return bounds
 }

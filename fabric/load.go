@@ -48,7 +48,8 @@ func ratio(a series.Amount, whole float64) (float64, bool) {
 	return float64(a.Value) / whole, true
 }
 
-func (l *Load) merge(more Load) {
+// Add extends the load by that of another stretch of time.
+func (l *Load) Add(more Load) {
 	l.Bytes.Merge(more.Bytes)
 	l.Packets.Merge(more.Packets)
 	l.Wait.Merge(more.Wait)

@@ -102,6 +102,11 @@ func (d *directory) peer(id PortID) PortID {
 	return PortID{}
 }
 
+// Match finds the ports of hosts in a topology, and names the hosts that have none.
+func Match(t *Topology, hosts []Host) (members []Member, unmatched []string) {
+	return newDirectory(t, nil).match(hosts)
+}
+
 // match finds the hosts' ports, by GUID wherever a host has reported any. Its
 // name counts only for a host without: a GUID that is not in the topology
 // proves that a port with a fitting description is another one.

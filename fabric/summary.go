@@ -42,7 +42,7 @@ type LinkSummary struct {
 }
 
 func (l *LinkSummary) add(load Load, from time.Time) {
-	l.merge(load)
+	l.Add(load)
 	if exceeds(load, l.Peak, Load.BytesPerSecond) {
 		l.Peak, l.PeakAt = load, from
 	}

@@ -1,12 +1,243 @@
 package merge
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/fabric"
+	"github.com/ibprof/ibprof/internal/fabricstore"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
 )
 
-// Fabric is the job's part of the fabric.
-type Fabric struct{}
+// Fabric is the job's part of the fabric. A link is one direction of a cable,
+// and is known by its position in Links.
+type Fabric struct {
+	// Summary has the placement, each link's totals and peaks, the errors, the
+	// links that were down or slow, and each leaf's bound on foreign traffic.
+	// With fewer than two Sweeps no load or error is known.
+	*fabric.Summary
+	// Part has the topology, the hosts' ports in it, and the hosts not found.
+	Part *fabric.Part
+	// Steps are the stretches between sweeps, in order and without holes. They
+	// need not be equally long, and in a long job each spans several sweeps.
+	Steps []FabricStep
+	// Neighbours are the other jobs with a host on one of the part's switches.
+	Neighbours []Neighbour
+	// Unread says which ports missed sweeps.
+	Unread []Unread
+	// Outside is the time that the sweeps cover before the result's Start and
+	// after its End: what happened then is in the totals too. Unseen is the time
+	// between Start and End that they do not cover.
+	Outside, Unseen series.Micros
+	// Datagrams were sent for these sweeps; zero if they were copied or not counted.
+	Datagrams int
 
-func (*Result) addFabric(context.Context, *session.Session, *session.Session) {}
+	place map[fabric.PortID]int
+}
+
+// FabricStep is what happened in one stretch of time.
+type FabricStep struct {
+	From, To series.Micros
+	// Links runs parallel to Fabric.Links, and Leaves to Fabric.Foreign.
+	Links  []fabric.Load
+	Leaves []fabric.Foreign
+}
+
+// Unread counts the ports that missed at least one sweep for one reason.
+type Unread struct {
+	Reason fabric.Reason
+	// Job of the Ports are on the job's links. First is one of those, if any.
+	Ports, Job int
+	First      fabric.End
+}
+
+// Link finds the link that leaves a port.
+func (f *Fabric) Link(from fabric.PortID) (int, bool) {
+	i, ok := f.place[from]
+	return i, ok
+}
+
+// Reverse finds the other direction of a link's cable.
+func (f *Fabric) Reverse(link int) (int, bool) { return f.Link(f.Links[link].To.PortID) }
+
+// Leaving lists the links out of a node. Wait on a link points to those that leave its far end.
+func (f *Fabric) Leaving(node fabric.GUID) []int {
+	var links []int
+	for port := range 256 {
+		if i, ok := f.place[fabric.PortID{Node: node, Port: uint8(port)}]; ok {
+			links = append(links, i)
+		}
+	}
+	return links
+}
+
+// Series is one link's load in each of the Steps.
+func (f *Fabric) Series(link int) []fabric.Load {
+	loads := make([]fabric.Load, len(f.Steps))
+	for i := range f.Steps {
+		loads[i] = f.Steps[i].Links[link]
+	}
+	return loads
+}
+
+func (r *Result) addFabric(ctx context.Context, s, site *session.Session) {
+	part, err := fabricstore.ReadPart(s)
+	r.noteFabricDamage(err)
+	if part == nil && site != nil {
+		part = r.partFrom(site)
+	}
+	if part == nil {
+		return
+	}
+	fold := newFabricFold(part)
+	from, to := series.Micros(0), fabricstore.Forever
+	if r.Windowed {
+		from, to = r.Start, r.End
+	}
+	r.noteFabricDamage(fabricstore.Sweeps(ctx, s, from, to, fold.take))
+	// Counters are the switches' own, so a site's sweeps continue the session's.
+	if last := fold.last; site != nil && last < r.End {
+		within := fabricstore.Within(part)
+		r.noteFabricDamage(fabricstore.Sweeps(ctx, site, max(r.Start, last), r.End, func(s *fabric.Sweep) error { return fold.take(within(s)) }))
+		if fold.last >= r.End {
+			r.Notes = slices.DeleteFunc(r.Notes, func(n record.Note) bool { return n.Code == fabricstore.NoteUnread || n.Code == fabricstore.NoteSiteBehind })
+		} else if fold.last <= r.Start {
+			r.Notes = append(r.Notes, record.Note{Code: "site-session", Text: fmt.Sprintf("%s holds no sweep of the fabric from the job's time.", site.Dir())})
+		}
+	}
+	r.Fabric = fold.finish(r)
+}
+
+func (r *Result) noteFabricDamage(err error) {
+	if err != nil {
+		r.Notes = append(r.Notes, record.Note{Code: "damaged", Text: fmt.Sprintf("Some of the fabric's data is left out: %v.", err)})
+	}
+}
+
+// partFrom finds the job's hosts in a site recorder's topology.
+func (r *Result) partFrom(site *session.Session) *fabric.Part {
+	whole, err := fabricstore.ReadSite(site, r.Start)
+	if err != nil {
+		if !errors.Is(err, fabricstore.ErrNoTopology) { // it may record only Lustre
+			r.noteFabricDamage(err)
+		}
+		return nil
+	}
+	hosts := make([]fabric.Host, len(r.Hosts))
+	for i, h := range r.Hosts {
+		var ports []record.Port
+		for _, p := range h.Ports() {
+			ports = append(ports, p.History...)
+		}
+		hosts[i] = fabricstore.HostOf(h.Name, ports)
+	}
+	return fabric.PartOf(whole.Topology, hosts)
+}
+
+// The steps are kept within maxFabricLoads, of about 90 bytes each, unless
+// that would leave fewer than minFabricSteps.
+const (
+	maxFabricLoads = 400_000
+	minFabricSteps = 16
+	maxFabricSteps = 720
+)
+
+// fabricFold gathers sweeps into a Fabric.
+type fabricFold struct {
+	Fabric
+	analysis *fabric.Analysis
+	last     series.Micros
+	// Each step spans perStep intervals, but the last only filled so far.
+	perStep, filled int
+	unread          map[fabric.Missing]bool
+}
+
+func newFabricFold(part *fabric.Part) *fabricFold {
+	return &fabricFold{Fabric: Fabric{Part: part}, analysis: fabric.NewAnalysis(part), perStep: 1, unread: map[fabric.Missing]bool{}}
+}
+
+func (f *fabricFold) take(s *fabric.Sweep) error {
+	if series.At(s.Start) <= f.last {
+		return nil
+	}
+	f.last = series.At(s.Start)
+	f.Datagrams += s.Datagrams
+	for _, m := range s.Missing {
+		f.unread[m] = true
+	}
+	if in := f.analysis.Add(s); in != nil {
+		f.addStep(FabricStep{series.At(in.From), series.At(in.To), in.Links, in.Leaves})
+	}
+	return nil
+}
+
+func (f *fabricFold) addStep(step FabricStep) {
+	if n := len(f.Steps); n > 0 && f.filled < f.perStep {
+		f.Steps[n-1].extend(step)
+		f.filled++
+		return
+	}
+	if limit := min(max(maxFabricLoads/(len(step.Links)+1), minFabricSteps), maxFabricSteps) &^ 1; len(f.Steps) == limit {
+		for i := range limit / 2 {
+			f.Steps[i] = f.Steps[2*i]
+			f.Steps[i].extend(f.Steps[2*i+1])
+		}
+		f.Steps, f.perStep = slices.Delete(f.Steps, limit/2, limit), 2*f.perStep
+	}
+	f.Steps, f.filled = append(f.Steps, step), 1
+}
+
+func (s *FabricStep) extend(next FabricStep) {
+	s.To = next.To
+	for i, load := range next.Links {
+		s.Links[i].Add(load)
+	}
+	for i, bound := range next.Leaves {
+		s.Leaves[i].Add(bound)
+	}
+}
+
+func (f *fabricFold) finish(r *Result) *Fabric {
+	f.Summary = f.analysis.Summary()
+	f.place = make(map[fabric.PortID]int, len(f.Links))
+	for i := range f.Links {
+		f.place[f.Links[i].From.PortID] = i
+	}
+	f.Unseen = r.End - r.Start
+	if f.Sweeps > 1 {
+		from, to := series.At(f.From), series.At(f.To)
+		covered := max(min(to, r.End)-max(from, r.Start), 0)
+		f.Outside, f.Unseen = to-from-covered, f.Unseen-covered
+	}
+	f.countUnread()
+	f.findNeighbours(r)
+	result := f.Fabric
+	return &result
+}
+
+func (f *fabricFold) countUnread() {
+	missing := slices.SortedFunc(maps.Keys(f.unread), func(a, b fabric.Missing) int {
+		return cmp.Or(cmp.Compare(a.Reason, b.Reason), a.Port.Compare(b.Port))
+	})
+	for _, m := range missing {
+		i, ok := f.Link(m.Port)
+		if !ok {
+			continue
+		}
+		if n := len(f.Unread); n == 0 || f.Unread[n-1].Reason != m.Reason {
+			f.Unread = append(f.Unread, Unread{Reason: m.Reason, First: f.Links[i].From})
+		}
+		u := &f.Unread[len(f.Unread)-1]
+		if u.Ports++; f.Links[i].Job {
+			if u.Job++; u.Job == 1 {
+				u.First = f.Links[i].From
+			}
+		}
+	}
+}
