@@ -1,0 +1,144 @@
+// Package pbsview shows a PBS cluster under the names and labels of jxdn's pbs-exporter.
+package pbsview
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/ibprof/ibprof/internal/exporter"
+	"github.com/ibprof/ibprof/internal/exporter/metric"
+	"github.com/ibprof/ibprof/sched/cluster"
+)
+
+// Options say what to ask, and how often.
+type Options struct {
+	PBS cluster.PBS
+	// Refresh is how often the server is asked.
+	Refresh time.Duration
+}
+
+// DefaultRefresh is long because a PBS server does nothing else while it lists its jobs.
+const DefaultRefresh = time.Minute
+
+// Collectors returns a collector for the jobs and one for the nodes.
+func Collectors(o Options) []exporter.Collector {
+	v := view{o.PBS}
+	return []exporter.Collector{
+		{Name: "pbs_jobs", View: v.jobs, Refresh: o.Refresh, Ahead: true},
+		{Name: "pbs_nodes", View: v.nodes, Refresh: o.Refresh, Ahead: true},
+	}
+}
+
+type view struct{ cluster.PBS }
+
+func (v view) jobs(ctx context.Context, page *metric.Page) error {
+	queues, queuesErr := v.Queues(ctx)
+	if queuesErr == nil {
+		addQueues(page, queues)
+	} else {
+		queues = nil
+	}
+	jobs, err := v.Jobs(ctx)
+	if err == nil {
+		addJobs(page, jobs, queues)
+	}
+	return cmp.Or(err, queuesErr)
+}
+
+func addQueues(page *metric.Page, queues []cluster.Queue) {
+	var running, queued int64
+	byQueue := metric.Sums{}
+	for _, q := range queues {
+		running, queued = running+q.Running, queued+q.Queued
+		byQueue[metric.With("queue", q.Name)] += q.Queued
+	}
+	page.Gauge("qstatq_total_running", "Running jobs by the server's count.").Int(metric.With(), running)
+	page.Gauge("qstatq_total_queued", "Queued, held and waiting jobs by the server's count.").Int(metric.With(), queued)
+	page.Gauge("qstat_que_by_queue", "Queued, held and waiting jobs by the server's count.").AddSums(byQueue)
+}
+
+func addJobs(page *metric.Page, jobs []cluster.PBSJob, queues []cluster.Queue) {
+	alike := map[cluster.PBSJob]int64{}
+	for _, job := range jobs {
+		job.ID = ""
+		alike[job]++
+	}
+	byUser, byQueue, inQueue, byStatus, byState := metric.Sums{}, metric.Sums{}, metric.Sums{}, metric.Sums{}, map[string]int64{}
+	for _, q := range queues {
+		byQueue[metric.With("queue", q.Name)], inQueue[metric.With("queue", q.Name)] = 0, 0
+	}
+	// E is exiting, but dashboards select it by the old exporter's word.
+	status := map[string]string{"R": "Running", "Q": "Queuing", "H": "Hold", "F": "Finished", "E": "Error", "B": "ArrayJobRunning"}
+	for job, count := range alike {
+		byState[job.State] += count
+		byStatus[metric.With("status", cmp.Or(status[job.State], job.State))] += count
+		inQueue[metric.With("queue", job.Queue)] += count
+		if job.State == "R" {
+			byUser[metric.With("user", job.User)] += count
+			byQueue[metric.With("queue", job.Queue)] += count
+		}
+	}
+	page.Gauge("qstat_running_jobs_by_user", "Running jobs.").AddSums(byUser)
+	page.Gauge("qstat_running_jobs_by_queue", "Running jobs.").AddSums(byQueue)
+	page.Gauge("qstat_jobs_in_queue", "Jobs in any state.").AddSums(inQueue)
+	page.Gauge("qstat_jobs_by_status", "Jobs by state; Error stands for exiting.").AddSums(byStatus)
+	page.Gauge("qstat_total_all_jobs", "Jobs, arrays and subjobs.").Int(metric.With(), int64(len(jobs)))
+	page.Gauge("qstat_total_running_jobs", "Running jobs.").Int(metric.With(), byState["R"])
+	for _, state := range []string{"R", "H", "F", "Q", "E", "B"} {
+		page.Gauge("qstat_total_"+strings.ToLower(state)+"_jobs", "Jobs in the state "+state+".").Int(metric.With(), byState[state])
+	}
+}
+
+// The values of pbs_node_state.
+const (
+	free = iota + 1
+	busy
+	offline
+	down
+)
+
+// condition is the worst of a node's states.
+func condition(states []string) int64 {
+	worst := int64(free)
+	for _, state := range states {
+		switch state {
+		case "free":
+		case "busy", "job-busy", "job-exclusive", "job-sharing", "resv-exclusive", "provisioning", "wait-provisioning":
+			worst = max(worst, busy)
+		case "offline", "offline_by_mom", "maintenance", "sleep":
+			worst = max(worst, offline)
+		default:
+			worst = down
+		}
+	}
+	return worst
+}
+
+func (v view) nodes(ctx context.Context, page *metric.Page) error {
+	nodes, err := v.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	var counts [down + 1]int64
+	for _, n := range nodes {
+		labels, state := metric.With("node", n.Name), condition(n.States)
+		counts[state]++
+		page.Gauge("pbs_node_state", "1 for free, 2 for busy, 3 for offline and 4 for down.").Int(labels, state)
+		page.Gauge("pbs_node_jobs", "Jobs on the node.").Int(labels, n.Jobs)
+		add := func(resource, suffix, words string, total, used int64, unit float64) {
+			name := "pbs_node_" + resource
+			page.Gauge(name+"_available"+suffix, words+" not given to jobs.").Float(labels, float64(max(total-used, 0))/unit)
+			page.Gauge(name+"_used"+suffix, words+" given to jobs.").Float(labels, float64(used)/unit)
+			page.Gauge(name+"_total"+suffix, words+" of the node.").Float(labels, float64(total)/unit)
+		}
+		add("cpus", "", "CPUs", n.Total.CPUs, n.Assigned.CPUs, 1)
+		add("gpus", "", "GPUs", n.Total.GPUs, n.Assigned.GPUs, 1)
+		add("memory", "_gb", "GiB of memory", n.Total.MemoryBytes, n.Assigned.MemoryBytes, 1<<30)
+	}
+	for i, name := range []string{"free", "busy", "offline", "down"} {
+		page.Gauge("pbs_node_count_"+name, "Nodes that are "+name+".").Int(metric.With(), counts[free+i])
+	}
+	return nil
+}

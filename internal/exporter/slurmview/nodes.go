@@ -1,0 +1,117 @@
+package slurmview
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/ibprof/ibprof/internal/exporter/metric"
+	"github.com/ibprof/ibprof/sched/cluster"
+)
+
+func (v *view) nodes(ctx context.Context, page *metric.Page) error {
+	nodes, err := v.Slurm.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	addEachNode(page, nodes)
+	addCPUs(page, nodes)
+	addStates(page, nodes)
+	if v.GPUs {
+		addGPUs(page, nodes)
+	}
+	count, err := v.Slurm.NodeCount(ctx)
+	if err == nil {
+		page.Gauge("slurm_nodes_total", "Nodes, those in no partition too.").Int(metric.With(), count)
+	}
+	return err
+}
+
+func addEachNode(page *metric.Page, nodes []cluster.SlurmNode) {
+	for _, n := range nodes {
+		for _, partition := range n.Partitions {
+			labels := metric.With("node", n.Name, "status", n.State, "partition", partition)
+			page.Gauge("slurm_node_cpu_alloc", "The node's allocated CPUs.").Int(labels, n.CPUs.Allocated)
+			page.Gauge("slurm_node_cpu_idle", "The node's idle CPUs.").Int(labels, n.CPUs.Idle)
+			page.Gauge("slurm_node_cpu_other", "The node's unavailable CPUs.").Int(labels, n.CPUs.Other)
+			page.Gauge("slurm_node_cpu_total", "The node's CPUs.").Int(labels, n.CPUs.Total)
+			page.Gauge("slurm_node_mem_alloc", "The node's allocated memory, in MiB.").Int(labels, n.AllocatedMemoryMiB)
+			page.Gauge("slurm_node_mem_total", "The node's memory, in MiB.").Int(labels, n.MemoryMiB)
+			page.Gauge("slurm_node_status", "Always 1; the state is in a label.").Int(labels, 1)
+		}
+	}
+}
+
+func addCPUs(page *metric.Page, nodes []cluster.SlurmNode) {
+	for _, use := range []struct {
+		short, long, help string
+		of                func(cluster.CPUs) int64
+	}{
+		{"alloc", "allocated", "Allocated CPUs.", func(c cluster.CPUs) int64 { return c.Allocated }},
+		{"idle", "idle", "Idle CPUs.", func(c cluster.CPUs) int64 { return c.Idle }},
+		{"other", "other", "CPUs of nodes that are down or drained.", func(c cluster.CPUs) int64 { return c.Other }},
+		{"total", "total", "All CPUs.", func(c cluster.CPUs) int64 { return c.Total }},
+	} {
+		all, byPartition := int64(0), metric.Sums{}
+		for _, n := range nodes {
+			all += use.of(n.CPUs)
+			for _, partition := range n.Partitions {
+				byPartition[metric.With("partition", partition)] += use.of(n.CPUs)
+			}
+		}
+		page.Gauge("slurm_cpus_"+use.short, use.help).Int(metric.With(), all)
+		page.Gauge("slurm_partition_cpus_"+use.long, use.help).AddSums(byPartition)
+	}
+}
+
+func nodeClasses() []string {
+	return []string{"alloc", "comp", "down", "drain", "err", "fail", "idle", "maint", "mix", "resv", "planned", "other"}
+}
+
+// classOf goes by the start of a state, so "drained*" and "draining" are alike.
+func classOf(state string) string {
+	for _, class := range nodeClasses() {
+		if strings.HasPrefix(state, strings.TrimSuffix(class, "v")) { // "reserved" is resv
+			return class
+		}
+	}
+	return "other"
+}
+
+func addStates(page *metric.Page, nodes []cluster.SlurmNode) {
+	counts := map[string]metric.Sums{}
+	for _, class := range nodeClasses() {
+		counts[class] = metric.Sums{}
+	}
+	for _, n := range nodes {
+		for _, partition := range n.Partitions {
+			labels := metric.With("partition", partition, "active_feature_set", cmp.Or(strings.Join(n.Features, ","), "null"))
+			for _, sums := range counts {
+				sums[labels] += 0
+			}
+			counts[classOf(n.State)][labels]++
+		}
+	}
+	for _, class := range nodeClasses() {
+		page.Gauge("slurm_nodes_"+class, "Nodes in the state "+class+".").AddSums(counts[class])
+	}
+}
+
+// addGPUs counts a free GPU as idle only if its node can take a job.
+func addGPUs(page *metric.Page, nodes []cluster.SlurmNode) {
+	var total, allocated, idle int64
+	for _, n := range nodes {
+		used := min(n.AllocatedGPUs, n.GPUs)
+		total, allocated = total+n.GPUs, allocated+used
+		if slices.Contains([]string{"idle", "mix", "alloc", "comp", "planned", "resv"}, classOf(n.State)) && !strings.HasSuffix(n.State, "*") {
+			idle += n.GPUs - used
+		}
+	}
+	none := metric.With()
+	page.Gauge("slurm_gpus_alloc", "Allocated GPUs.").Int(none, allocated)
+	page.Gauge("slurm_gpus_idle", "Free GPUs of nodes that take jobs.").Int(none, idle)
+	page.Gauge("slurm_gpus_other", "Free GPUs of nodes that take no jobs.").Int(none, total-allocated-idle)
+	page.Gauge("slurm_gpus_total", "All GPUs.").Int(none, total)
+	page.Gauge("slurm_gpus_utilization", "The allocated part of all GPUs, from 0 to 1.").Float(none, float64(allocated)/float64(max(total, 1)))
+}

@@ -1,0 +1,155 @@
+// Package gateway is a client of the Prometheus Pushgateway.
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ibprof/ibprof/internal/exporter/metric"
+)
+
+// Job is the "job" label of all of ibprof's groups.
+const Job = "ibprof"
+
+// marker is the metric that tells ibprof's groups from others of the same job.
+const marker = "ibprof_push_info"
+
+// ErrRefused means that the gateway answered no; the same request will fail again.
+var ErrRefused = errors.New("refused")
+
+// Options name a gateway. Only URL is required. The files are read anew for
+// each request, so that they can be replaced while ibprof runs.
+type Options struct {
+	URL string
+	// User and the content of PasswordFile are sent as basic auth.
+	User, PasswordFile string
+	// CAFile holds the certificates to trust in place of the system's.
+	CAFile string
+	// CertFile and KeyFile hold a client certificate.
+	CertFile, KeyFile string
+	// Timeout bounds each request; the default is 10 s.
+	Timeout time.Duration
+}
+
+// Group is the labels, apart from "job", that name a group. The gateway adds
+// them to each of its series. Values may be any text.
+type Group map[string]string
+
+// Client talks to one gateway. It is safe for concurrent use.
+type Client struct {
+	options Options
+	base    string
+}
+
+// New checks the options. It reads no file and makes no connection.
+func New(o Options) (*Client, error) {
+	address := o.URL
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	// The address is not quoted before it is known to hold no password.
+	u, err := url.Parse(address)
+	switch {
+	case strings.Contains(address, "@"):
+		return nil, errors.New("the Pushgateway's URL holds a login, which other users could see; give the user by itself and the password in a file")
+	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || strings.ContainsAny(address, "?#"):
+		return nil, fmt.Errorf("the Pushgateway's URL %q is not like http://host:9091", o.URL)
+	case (o.User == "") != (o.PasswordFile == ""):
+		return nil, errors.New("basic auth for the Pushgateway needs both a user and a password file")
+	case (o.CertFile == "") != (o.KeyFile == ""):
+		return nil, errors.New("a client certificate for the Pushgateway needs both a certificate file and a key file")
+	case u.Scheme == "http" && o.CAFile+o.CertFile != "":
+		return nil, fmt.Errorf("certificates are given, but the Pushgateway's URL %q does not begin with https://", o.URL)
+	}
+	o.Timeout = cmp.Or(o.Timeout, 10*time.Second)
+	return &Client{o, strings.TrimSuffix(strings.TrimRight(u.String(), "/"), "/metrics")}, nil
+}
+
+// Replace makes a page the whole content of a group.
+func (c *Client) Replace(ctx context.Context, group Group, page *metric.Page) error {
+	var marked metric.Page
+	marked.Gauge(marker, "Marks a group that ibprof pushed, and may prune.").Uint(metric.With(), 1)
+	marked.Append(page)
+	var body bytes.Buffer
+	if err := marked.Write(&body); err != nil {
+		return err
+	}
+	return c.explain("push to", c.request(ctx, http.MethodPut, group.path(), &body, nil))
+}
+
+// Delete removes a group. One that is not there is no error.
+func (c *Client) Delete(ctx context.Context, group Group) error {
+	return c.explain("delete a group from", c.request(ctx, http.MethodDelete, group.path(), nil, nil))
+}
+
+// path encodes every value, since slashes, dots and blanks do not survive a URL.
+func (g Group) path() string {
+	path := "/metrics/job/" + Job
+	for _, name := range slices.Sorted(maps.Keys(g)) {
+		path += "/" + url.PathEscape(name) + "@base64/" + cmp.Or(base64.RawURLEncoding.EncodeToString([]byte(metric.Text(g[name]))), "=")
+	}
+	return path
+}
+
+func (c *Client) explain(action string, err error) error {
+	if err == nil {
+		return nil
+	}
+	// The long path of a group would only puzzle the reader.
+	if inner, ok := errors.AsType[*url.Error](err); ok {
+		err = inner.Err
+	}
+	return fmt.Errorf("%s the Pushgateway at %s: %w", action, c.base, err)
+}
+
+// request hands a good answer's body to read, if that is given.
+func (c *Client) request(ctx context.Context, method, path string, body io.Reader, read func(io.Reader) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.options.Timeout, fmt.Errorf("no answer in %v: %w", c.options.Timeout, context.DeadlineExceeded))
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, method, c.base+path, body)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", metric.ContentType)
+	client, err := c.options.authorize(request)
+	if err != nil {
+		return err
+	}
+	answer, err := client.Do(request)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	defer answer.Body.Close()
+	if answer.StatusCode/100 != 2 {
+		return refusal(answer)
+	}
+	if read == nil {
+		return nil
+	}
+	return read(answer.Body)
+}
+
+func refusal(answer *http.Response) error {
+	text, _ := io.ReadAll(io.LimitReader(answer.Body, 400))
+	status := fmt.Sprintf("%d %s", answer.StatusCode, http.StatusText(answer.StatusCode))
+	switch code := answer.StatusCode; {
+	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+		return fmt.Errorf("%w: %s; check the user and the password file", ErrRefused, status)
+	case code/100 == 3:
+		return fmt.Errorf("%w: %s to %.200q; give the gateway's own URL", ErrRefused, status, answer.Header.Get("Location"))
+	case code/100 == 4 && code != http.StatusTooManyRequests && code != http.StatusRequestTimeout:
+		return fmt.Errorf("%w: %s: %q", ErrRefused, status, bytes.TrimSpace(text))
+	}
+	return fmt.Errorf("%s: %q", status, bytes.TrimSpace(text))
+}

@@ -1,0 +1,110 @@
+// Package cluster reads the state of a whole Slurm or PBS cluster through the
+// scheduler's own commands. Each call runs one command, within a deadline, and
+// refuses more than 256 MiB of output or a line that it does not understand.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ibprof/ibprof/sched/internal/command"
+)
+
+// Commands says how a scheduler's commands are run. The zero value works.
+type Commands struct {
+	// Environ is the caller's environment. A command gets only the part of it
+	// that finds the scheduler, and none that changes its output.
+	Environ []string
+	// BinDir, if set, is the only folder searched for the commands.
+	BinDir string
+	// Timeout bounds each command; the default is 30 s.
+	Timeout time.Duration
+}
+
+func (c Commands) getenv(name string) string {
+	for _, pair := range slices.Backward(c.Environ) {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// run looks for a command on the PATH, and then in the usual folders.
+func (c Commands) run(ctx context.Context, usual []string, name string, args ...string) (string, error) {
+	dirs := slices.Concat(filepath.SplitList(c.getenv("PATH")), usual, []string{"/usr/bin", "/usr/local/bin"})
+	if c.BinDir != "" {
+		dir, err := filepath.Abs(c.BinDir)
+		if err != nil {
+			return "", fmt.Errorf("find %s: %w", name, err)
+		}
+		dirs = []string{dir}
+	}
+	path, err := command.Find(name, dirs)
+	if err != nil {
+		return "", err
+	}
+	env := []string{"PATH=" + filepath.Dir(path) + ":/usr/bin:/bin", "LC_ALL=C"}
+	for _, name := range []string{"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT", "LD_LIBRARY_PATH"} {
+		if value := c.getenv(name); value != "" {
+			env = append(env, name+"="+value)
+		}
+	}
+	limit := cmp.Or(c.Timeout, 30*time.Second)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %v: %w", limit, context.DeadlineExceeded))
+	defer cancel()
+	out, err := command.Output(ctx, env, append([]string{path}, args...))
+	return string(out), err
+}
+
+type runner interface {
+	run(ctx context.Context, name string, args ...string) (string, error)
+}
+
+// query runs a command and parses what it printed, unless it failed.
+func query[T any](ctx context.Context, r runner, parse func(string) (T, error), name string, args ...string) (result T, err error) {
+	out, err := r.run(ctx, name, args...)
+	if err != nil {
+		return result, err
+	}
+	if result, err = parse(out); err != nil {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return result, err
+}
+
+// eachLine visits the lines that are not blank, without their ends, and stops
+// at the first that visit does not understand.
+func eachLine(text string, visit func(line string) bool) error {
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if line = strings.TrimRight(line, " \t\r\n"); line != "" && !visit(line) {
+			return fmt.Errorf("line %d is not in the expected form: %.200q", number, line)
+		}
+	}
+	return nil
+}
+
+// numbers reads the counts of one line, and remembers whether any was bad.
+type numbers struct{ bad bool }
+
+// count takes 40 bits at most, so that no sum over a listing overflows.
+func (n *numbers) count(text string) int64 {
+	value, err := strconv.ParseUint(strings.TrimSpace(text), 10, 40)
+	n.bad = n.bad || err != nil
+	return int64(value)
+}
+
+func orEmpty(text string) string {
+	if text == "(null)" {
+		return ""
+	}
+	return text
+}
