@@ -52,24 +52,26 @@ func (s Slurm) Jobs(ctx context.Context) ([]SlurmJob, error) {
 func parseSqueue(text string) ([]SlurmJob, error) {
 	jobs := make([]SlurmJob, 0, min(strings.Count(text, "\n"), len(text)/16))
 	err := eachLine(text, func(line string) bool {
-		var f [5]string
-		for i := range f {
-			var found bool
-			if f[i], line, found = strings.Cut(line, "|"); !found {
-				// Without accounting a user may name any account, with line ends in it.
-				if i != 4 && (i > 1 || len(jobs) == 0) {
-					return false
-				}
-				if i != 4 {
-					return true
-				}
-			}
+		job, ok := slurmJob(line)
+		if ok {
+			jobs = append(jobs, job)
 		}
-		var n numbers
-		jobs = append(jobs, SlurmJob{Partitions: f[0], State: f[1], CPUs: n.count(f[2]), User: f[3], Account: orEmpty(f[4]), Reason: line})
-		return !n.bad && f[1] != "" && !strings.ContainsFunc(f[1], func(r rune) bool { return r != '_' && (r < 'A' || r > 'Z') })
+		// Without accounting a user may name any account, with line ends in it.
+		// Such a job must not hide all the others.
+		return len(jobs) > 0
 	})
 	return jobs, err
+}
+
+func slurmJob(line string) (SlurmJob, bool) {
+	var f [5]string
+	for i := range f {
+		f[i], line, _ = strings.Cut(line, "|")
+	}
+	var n numbers
+	job := SlurmJob{Partitions: f[0], State: f[1], CPUs: n.count(f[2]), User: f[3], Account: orEmpty(f[4]), Reason: line}
+	isWord := !strings.ContainsFunc(job.State, func(r rune) bool { return r != '_' && (r < 'A' || r > 'Z') })
+	return job, !n.bad && job.User != "" && job.State != "" && isWord
 }
 
 // Share is one row of the fair-share tree. A figure that Slurm leaves blank is nil.

@@ -1,0 +1,117 @@
+package fabricview
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ibprof/ibprof/fabric"
+	"github.com/ibprof/ibprof/internal/exporter"
+	"github.com/ibprof/ibprof/internal/lab/promlab"
+)
+
+func open(t testing.TB, o Options) *exporter.Exporter {
+	return exporter.New(t.Context(), exporter.Options{}, Collector(o))
+}
+
+func gather(t *testing.T, e *exporter.Exporter) promlab.Series {
+	page, _ := e.Gather(t.Context())
+	return promlab.Read(t, page)
+}
+
+// saved is written by hand in the form of ibqueryerrors.
+const saved = `Errors for 0xabc "edge 1"
+   GUID 0xabc port ALL: [LinkDownedCounter == 3]
+   GUID 0xabc port 7: [LinkDownedCounter == 3] [PortXmitData == 1000 (3.906KB)]
+       Link info:      5    7[  ] ==( 12X      25.78125 Gbps Active/  LinkUp)==>  0x0000000000000def      9    1[  ] "n1 HCA-1" ( )
+
+## Summary: 2 nodes checked, 1 bad nodes found
+`
+
+func TestSavedOutputIsReadAtEachScrape(t *testing.T) {
+	const labels = `{component="switch",local_guid="0xabc",local_name="edge 1",local_port="7",remote_guid="0x0000000000000def",remote_name="n1 HCA-1",remote_port="1"}`
+	path := t.TempDir() + "/errors.txt"
+	sweeper := fabric.NewSweeper(fabric.Options{Files: []string{path}, NodeNameMap: os.DevNull})
+	defer sweeper.Close()
+	e := open(t, Options{Fabric: sweeper, FromFile: true})
+	for _, downed := range []float64{3, 4} {
+		if err := os.WriteFile(path, []byte(strings.ReplaceAll(saved, "== 3", fmt.Sprint("== ", downed))), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		got := gather(t, e)
+		got.Expect(t, promlab.Series{
+			"infiniband_linkdownedcounter_total" + labels: downed, "infiniband_portxmitdata_total" + labels: 1000,
+			"infiniband_width" + labels: 12, "infiniband_speed" + labels: 25.78125, "infiniband_scrape_ok": 1,
+		})
+		got.ExpectNone(t, "ibqueryerrors_duration")
+	}
+	if err := os.Remove(path); err != nil {
+		t.Fatal(err)
+	}
+	got := gather(t, e)
+	got.Expect(t, promlab.Series{"infiniband_scrape_ok": 0})
+	got.ExpectNone(t, "local_name")
+}
+
+// troubled is a simulated switch with a slow link and two counters near their
+// ends on port 1, a silent adapter on port 2 and a lost cable on port 3.
+type troubled struct{ cleared []string }
+
+func (f *troubled) ClearFull(_ context.Context, port fabric.PortID, name string) error {
+	f.cleared = append(f.cleared, fmt.Sprint(port.Port, name))
+	return nil
+}
+
+func (*troubled) Sweep(context.Context) (*fabric.Snapshot, error) {
+	id := func(node fabric.GUID, port uint8) fabric.PortID { return fabric.PortID{Node: node, Port: port} }
+	slow := fabric.Reading{PortID: id(1, 1)}
+	slow.Counters.Set("symbol_error", fabric.Value{Raw: 65535})
+	slow.Counters.Set("link_downed", fabric.Value{Raw: 254})
+	slow.Counters.Set("xmit_words", fabric.Value{Raw: 1<<32 - 1, Wide: true})
+	return &fabric.Snapshot{
+		Topology: &fabric.Topology{
+			Nodes: []fabric.Node{
+				{GUID: 1, Kind: fabric.Switch, Name: "sw", Ports: []fabric.Port{
+					{Number: 1, Rate: fabric.Rate{Lanes: 1, Speed: fabric.HDR}, Best: fabric.Rate{Lanes: 4, Speed: fabric.HDR}},
+					{Number: 2, Peer: id(2, 1)},
+				}},
+				{GUID: 2, Kind: fabric.Adapter, Name: "n", Ports: []fabric.Port{{Number: 1, LID: 8, Peer: id(1, 2)}}},
+			},
+			Missing: []fabric.Missing{{Port: id(1, 1), Reason: fabric.NoAnswer}},
+		},
+		Sweep: &fabric.Sweep{
+			Readings: []fabric.Reading{slow, {PortID: id(1, 3), State: fabric.Down}},
+			Missing:  []fabric.Missing{{Port: id(2, 1), Reason: fabric.NoAnswer}},
+		},
+	}, nil
+}
+
+func TestTroubleIsNamedAndTheRestKept(t *testing.T) {
+	got := gather(t, open(t, Options{Fabric: &troubled{}}))
+	const port1 = `component="switch",local_guid="0x1",local_name="sw",local_port="1",remote_guid="",remote_name="",remote_port=""`
+	got.Expect(t, promlab.Parse(t, `infiniband_scrape_ok 0
+ibprof_fabric_unread_ports 1
+infiniband_symbolerrorcounter_total{`+port1+`} 65535
+ibprof_fabric_saturated{`+port1+`,counter="SymbolErrorCounter"} 1
+ibprof_fabric_link_degraded{`+port1+`} 1
+ibprof_fabric_link_down{`+strings.Replace(port1, `port="1"`, `port="3"`, 1)+`} 1
+infiniband_bad_status_error{path="sw:1",status="110",error="Connection timed out"} 1
+infiniband_query_failed_error{counter_name="PortCounters",local_name="n",lid="8",port="1"} 1
+infiniband_mad_rpc_failed_error{portid="Lid 8"} 1
+infiniband_print_error{counter_name="IB_GSI_PORT_COUNTERS",local_name="n",portid="Lid 8",port="1"} 1
+infiniband_query_cap_mask_error{counter_name="classportinfo",local_name="n",portid="Lid 8",port="1"} 1
+`))
+	got.ExpectNone(t, "_total", `local_name="n"`)
+}
+
+func TestOnlyAFullCounterIsClearedAndOnlyIfAsked(t *testing.T) {
+	for reset, want := range map[bool][]string{false: nil, true: {"1symbol_error"}} {
+		f := &troubled{}
+		if gather(t, open(t, Options{Fabric: f, Reset: reset})); !slices.Equal(f.cleared, want) {
+			t.Errorf("with reset %v, cleared %q, want %q", reset, f.cleared, want)
+		}
+	}
+}

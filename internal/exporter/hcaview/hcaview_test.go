@@ -1,0 +1,104 @@
+package hcaview
+
+import (
+	"bytes"
+	"log/slog"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/ibprof/ibprof/capture"
+	"github.com/ibprof/ibprof/internal/exporter"
+	"github.com/ibprof/ibprof/internal/lab/faketree"
+	"github.com/ibprof/ibprof/internal/lab/promlab"
+	"github.com/ibprof/ibprof/internal/record"
+)
+
+const success = `ibprof_collector_success{collector="hca"}`
+
+func open(t *testing.T, o Options) func() promlab.Series {
+	e := exporter.New(t.Context(), exporter.Options{}, Collector(o))
+	return func() promlab.Series {
+		page, _ := e.Gather(t.Context())
+		return promlab.Read(t, page)
+	}
+}
+
+func TestPortsComeAndGo(t *testing.T) {
+	sysfs, log := t.TempDir(), &bytes.Buffer{}
+	source, err := capture.Ports(sysfs, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	gather := open(t, Options{Source: source, Log: slog.New(slog.NewTextHandler(log, nil))})
+	for range 2 {
+		gather().Expect(t, promlab.Series{success: 1})
+	}
+	if n := strings.Count(log.String(), "No RDMA device"); n != 1 {
+		t.Errorf("want one note, got:\n%s", log)
+	}
+
+	port := faketree.Add(t, sysfs+"/class", "mlx5_0", 0x11, "100 Gb/sec (2X HDR)")
+	port.Set("counters/port_xmit_data", 1000)
+	port.Set("counters/port_xmit_wait", 5)
+	port.Set("counters/symbol_error", 65535)
+	port.Set("hw_counters/Odd name, 1", 9)
+	port.Write("counters/port_rcv_data", "N/A (no PMA)")
+	got := gather()
+	got.Expect(t, promlab.Parse(t, `ibprof_hca_xmit_bytes_total{device="mlx5_0",port="1"} 4000
+ibprof_hca_xmit_wait_ticks_total{device="mlx5_0",port="1"} 5
+ibprof_hca_link_downed_total{device="mlx5_0",port="1"} 0
+ibprof_hca_saturated{device="mlx5_0",port="1",counter="symbol_error"} 1
+ibprof_hca_port_active{device="mlx5_0",port="1"} 1
+ibprof_hca_port_rate_bytes_per_second{device="mlx5_0",port="1"} 12.5e9
+`))
+	if odd := got.With("ibprof_hca_driver_events_total", "name"); odd.Sum() != 9 {
+		t.Errorf("the driver's counter is %v", odd)
+	}
+	got.ExpectNone(t, "rcv_bytes")
+
+	port.Remove()
+	gather() // the device may be read before the list that lacks it
+	gather().ExpectNone(t, "mlx5_0")
+}
+
+// device counts its reads, and takes a while over each.
+type device struct {
+	name  string
+	delay time.Duration
+	reads uint64
+}
+
+func (d *device) String() string { return d.name }
+
+func (d *device) Read(r *record.Reading) {
+	d.reads++
+	if d.reads == 1 {
+		time.Sleep(d.delay)
+	}
+	g := record.NewGroup(record.Object{Kind: record.KindPort, Device: d.name, Port: 1}, r.Interval, "xmit_packets")
+	g.Values[0] = d.reads
+	r.Groups = append(r.Groups, g)
+}
+
+type class []record.Source
+
+func (c class) Read(r *record.Reading) {
+	if r.First {
+		r.Sources = c
+	}
+}
+
+func TestStuckDeviceHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gather := open(t, Options{Source: class{&device{name: "stuck", delay: time.Minute}, &device{name: "good"}}})
+		for i := range 2 {
+			got := gather()
+			got.Expect(t, promlab.Series{success: 0, `ibprof_hca_xmit_packets_total{device="good",port="1"}`: float64(i + 1)})
+			got.ExpectNone(t, "stuck")
+		}
+		time.Sleep(time.Minute)
+		gather().Expect(t, promlab.Series{success: 1, `ibprof_hca_xmit_packets_total{device="stuck",port="1"}`: 2})
+	})
+}

@@ -1,0 +1,140 @@
+//go:build lab
+
+package grafana
+
+import (
+	"context"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ibprof/ibprof/capture"
+	"github.com/ibprof/ibprof/fabric"
+	"github.com/ibprof/ibprof/internal/exporter"
+	"github.com/ibprof/ibprof/internal/exporter/fabricview"
+	"github.com/ibprof/ibprof/internal/exporter/hcaview"
+	"github.com/ibprof/ibprof/internal/exporter/lustreview"
+	"github.com/ibprof/ibprof/internal/exporter/pbsview"
+	"github.com/ibprof/ibprof/internal/exporter/slurmview"
+	"github.com/ibprof/ibprof/internal/gateway"
+	"github.com/ibprof/ibprof/internal/lab"
+	"github.com/ibprof/ibprof/internal/lab/faketree"
+	"github.com/ibprof/ibprof/internal/lab/promlab"
+	"github.com/ibprof/ibprof/internal/lab/promlab/fakesched"
+	"github.com/ibprof/ibprof/lustre"
+	"github.com/ibprof/ibprof/sched/cluster"
+)
+
+// targets starts all that Prometheus scrapes. A new dashboard needs only its
+// metrics here: served, or pushed to the gateway.
+func targets(t *testing.T) []string {
+	served := httptest.NewServer(exporter.New(t.Context(), exporter.Options{}, slices.Concat(
+		slurmview.Collectors(slurmview.Options{Slurm: cluster.Slurm{BinDir: fakesched.Slurm(t).Dir}, GPUs: true, Refresh: time.Hour}),
+		pbsview.Collectors(pbsview.Options{PBS: cluster.PBS{BinDir: fakesched.PBS(t).Dir}, Refresh: time.Hour}),
+		[]exporter.Collector{fabricview.Collector(fabricview.Options{Fabric: &faultyFabric{}}), lustreServers(t)},
+	)...))
+	t.Cleanup(served.Close)
+
+	g := promlab.StartGateway(t, nil)
+	client, err := gateway.New(gateway.Options{URL: g.URL})
+	if err == nil {
+		err = exporter.New(t.Context(), exporter.Options{}, adapter(t)).Push(t.Context(), client, gateway.Group{"instance": "node0001", "views": "hca"})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return []string{served.Listener.Addr().String(), g.Address}
+}
+
+func TestEveryQueryReturnsData(t *testing.T) {
+	rules, err := os.ReadFile("../prometheus/alerts.yml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// An alert is silent while all is well, so only its metrics are looked for.
+	queries := regexp.MustCompile(`\b(infiniband|ibprof|push)_\w+`).FindAllString(string(rules), -1)
+	for _, d := range dashboards(t) {
+		queries = append(queries, d.queries(t)...)
+	}
+	prometheus := promlab.StartPrometheus(t, targets(t)...)
+	lab.Eventually(t, "some scrapes of each target", func() bool { return len(prometheus.Query(t, "min(sum_over_time(up[1m])) >= 3")) > 0 })
+	defer func() {
+		for _, query := range queries {
+			t.Errorf("no data: %s", query)
+		}
+	}()
+	lab.Eventually(t, "data for every query", func() bool {
+		queries = slices.DeleteFunc(queries, func(query string) bool { return len(prometheus.Query(t, query)) > 0 })
+		return len(queries) == 0
+	})
+}
+
+func TestPromtoolAcceptsTheRulesAndTheConfiguration(t *testing.T) {
+	promlab.Promtool(t, "", "check", "config", "../prometheus/prometheus.yml")
+	promlab.Promtool(t, "", "test", "rules", "../prometheus/testdata/alerts_test.yml")
+}
+
+// The names kept from the Slurm and PBS exporters break conventions, as with a
+// gauge that ends in _total, so only the other views are held to them.
+func TestPromtoolAcceptsOurMetrics(t *testing.T) {
+	e := exporter.New(t.Context(), exporter.Options{}, adapter(t), lustreServers(t), fabricview.Collector(fabricview.Options{Fabric: &faultyFabric{}, Reset: true}))
+	page, err := e.Gather(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	promlab.Promtool(t, promlab.Text(t, page), "check", "metrics")
+}
+
+func adapter(t *testing.T) exporter.Collector {
+	sysfs := t.TempDir()
+	faketree.Add(t, sysfs+"/class", "mlx5_0", 0x11, "200 Gb/sec (4X HDR)").Set("hw_counters/cnpSent", 1)
+	source, err := capture.Ports(sysfs, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return hcaview.Collector(hcaview.Options{Source: source})
+}
+
+// lustreServers reads a simulated stream.
+func lustreServers(t *testing.T) exporter.Collector {
+	var stream strings.Builder
+	for place, metrics := range map[string]string{
+		"host=oss1 target=OST0000": "read write total_space free_space available_space",
+		"host=mds1 target=MDT0000": "open mkdir total_inodes free_inodes",
+		"host=oss1":                "CPU_Usage CPU_user_time CPU_Interrupts Memory_Usage Memory_Free Processor_load_1_min",
+	} {
+		for name := range strings.FieldsSeq(metrics) {
+			fmt.Fprintf(&stream, "put %s 1700000000 50 filesystem_name=scratch %s\n", name, place)
+		}
+	}
+	c, wait := lustreview.Collector(t.Context(), lustreview.Options{
+		Sources: []lustre.Source{lustre.File{Reader: strings.NewReader(stream.String())}}, Warmup: time.Minute, MaxAge: time.Hour,
+	})
+	t.Cleanup(wait)
+	return c
+}
+
+// faultyFabric is a simulated adapter with every fault: one port is down, and on
+// the other the link is slow, one counter is full and all others rise.
+type faultyFabric struct{ sweeps uint64 }
+
+func (*faultyFabric) ClearFull(context.Context, fabric.PortID, string) error { return nil }
+
+func (f *faultyFabric) Sweep(context.Context) (*fabric.Snapshot, error) {
+	f.sweeps++
+	up := fabric.Reading{PortID: fabric.PortID{Node: 1, Port: 1}}
+	for _, name := range fabric.CounterNames() {
+		up.Counters.Set(name, fabric.Value{Raw: f.sweeps, Wide: true})
+	}
+	up.Counters.Set("vl15_dropped", fabric.Value{Raw: 65535})
+	port := fabric.Port{Number: 1, Rate: fabric.Rate{Lanes: 4, Speed: fabric.EDR}, Best: fabric.Rate{Lanes: 4, Speed: fabric.HDR}}
+	return &fabric.Snapshot{
+		Topology: &fabric.Topology{Nodes: []fabric.Node{{GUID: 1, Kind: fabric.Adapter, Name: "node0001", Ports: []fabric.Port{port}}}},
+		Sweep:    &fabric.Sweep{Readings: []fabric.Reading{up, {PortID: fabric.PortID{Node: 1, Port: 2}, State: fabric.Down}}},
+	}, nil
+}
