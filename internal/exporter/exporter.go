@@ -135,17 +135,21 @@ func (e *Exporter) begin(s *state, anew bool) *run {
 func (e *Exporter) collect(s *state, r *run) {
 	ctx, cancel := context.WithTimeoutCause(e.life, e.options.Timeout, fmt.Errorf("no answer in %v", e.options.Timeout))
 	defer cancel()
-	page, returned := &metric.Page{}, make(chan error, 1)
-	go func() { returned <- call(ctx, s.View, page) }()
+	var err error
+	page, returned := &metric.Page{}, make(chan struct{})
+	go func() {
+		defer close(returned)
+		err = call(ctx, s.View, page)
+	}()
 	select {
-	case err := <-returned:
+	case <-returned:
 		e.settle(s, r, page, err, true)
 		return
 	case <-ctx.Done():
 	}
 	// A view that heeds the deadline has its own account of what it lacks.
 	select {
-	case err := <-returned:
+	case <-returned:
 		e.settle(s, r, page, err, true)
 	case <-time.After(500 * time.Millisecond):
 		e.settle(s, r, &metric.Page{}, context.Cause(ctx), false)

@@ -17,22 +17,27 @@ func (v *view) jobs(ctx context.Context, page *metric.Page) error {
 		return err
 	}
 	// A long queue is mostly jobs that are alike.
-	alike := map[cluster.SlurmJob]int64{}
+	alike := map[cluster.SlurmJob]load{}
 	for _, job := range jobs {
-		alike[job]++
+		cpus := job.CPUs
+		job.CPUs = 0
+		sum := alike[job]
+		alike[job] = load{sum.jobs + 1, sum.cpus + cpus}
 	}
 	t := tally{}
 	for _, state := range []string{"pending", "running", "suspended", "cancelled", "completing", "completed", "configuring", "failed", "timeout", "preempted", "node_fail"} {
 		t.add(jobsIn(state), metric.With(), 0)
 	}
-	for job, count := range alike {
-		t.addJobs(job, count)
+	for job, sum := range alike {
+		t.addJobs(job, sum.jobs, sum.cpus)
 	}
 	for _, g := range slices.SortedFunc(maps.Keys(t), func(a, b gauge) int { return cmp.Compare(a.name, b.name) }) {
 		page.Gauge(g.name, g.help).AddSums(t[g])
 	}
 	return nil
 }
+
+type load struct{ jobs, cpus int64 }
 
 type gauge struct{ name, help string }
 
@@ -49,8 +54,8 @@ func (t tally) add(g gauge, labels metric.Labels, amount int64) {
 	t[g][labels] += amount
 }
 
-func (t tally) addJobs(job cluster.SlurmJob, count int64) {
-	state, cpus := strings.ToLower(job.State), count*job.CPUs
+func (t tally) addJobs(job cluster.SlurmJob, count, cpus int64) {
+	state := strings.ToLower(job.State)
 	jobsHelp, cpusHelp := "Jobs in the state "+state+".", "CPUs of jobs in the state "+state+"."
 	t.add(jobsIn(state), metric.With(), count)
 	for _, partition := range slices.Compact(slices.Sorted(strings.SplitSeq(job.Partitions, ","))) {
