@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ibprof/ibprof/internal/exporter/metric"
@@ -52,9 +53,9 @@ type Exporter struct {
 type state struct {
 	Collector
 	mu      sync.Mutex
-	last    *run // the newest that has an answer
-	current *run // the one whose view has not returned
-	served  bool // something keeps last fresh
+	last    *run        // the newest that has an answer
+	current *run        // the one whose view has not returned
+	served  atomic.Bool // something keeps last fresh
 }
 
 // run is one call of a view. Its answer is set before done is closed.
@@ -119,7 +120,7 @@ func (e *Exporter) begin(s *state, anew bool) *run {
 	defer s.mu.Unlock()
 	if r := s.last; r != nil && !anew {
 		age := time.Since(r.end)
-		if r.err == nil && (s.served || age < s.Refresh) || age < min(s.Refresh, retryAfter) {
+		if r.err == nil && (s.served.Load() || age < s.Refresh) || age < min(s.Refresh, retryAfter) {
 			return r
 		}
 	}
@@ -187,27 +188,25 @@ func (e *Exporter) settle(s *state, r *run, page *metric.Page, err error, return
 	close(r.done)
 }
 
-// keepFresh runs a collector every Refresh until ctx ends.
+// keepFresh runs a collector now, and then every Refresh until ctx ends.
 func (e *Exporter) keepFresh(ctx context.Context, s *state) {
-	serve := func(on bool) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.served = on
-	}
-	serve(true)
-	defer serve(false)
-	repeat(ctx, s.Refresh, func() { e.begin(s, true) })
+	s.served.Store(true)
+	e.begin(s, true)
+	go func() {
+		defer s.served.Store(false)
+		repeat(ctx, s.Refresh, func() { e.begin(s, true) })
+	}()
 }
 
-// repeat calls do at once and then at each period, until ctx ends.
+// repeat calls do after each period, until ctx ends.
 func repeat(ctx context.Context, period time.Duration, do func()) {
 	tick := time.NewTicker(period)
 	defer tick.Stop()
 	for ctx.Err() == nil {
-		do()
 		select {
 		case <-ctx.Done():
 		case <-tick.C:
+			do()
 		}
 	}
 }

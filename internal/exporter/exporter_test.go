@@ -7,8 +7,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -129,7 +127,7 @@ func TestScrapeIsAnsweredBeforePrometheusGivesUp(t *testing.T) {
 func TestViewRunsAheadOfScrapes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := New(t.Context(), Options{}, (&counting{name: "a", delay: 20 * time.Second}).collector(time.Minute))
-		go e.keepFresh(t.Context(), e.states[0])
+		e.keepFresh(t.Context(), e.states[0])
 		time.Sleep(130 * time.Second) // the third run is under way
 		start := time.Now()
 		gather(t, e).Expect(t, promlab.Series{"a": 2})
@@ -138,20 +136,4 @@ func TestViewRunsAheadOfScrapes(t *testing.T) {
 		}
 		time.Sleep(20 * time.Second)
 	})
-}
-
-func TestTextfileIsReplacedAfterAFailureToo(t *testing.T) {
-	a, path := &counting{name: "a"}, filepath.Join(t.TempDir(), "ibprof.prom")
-	e := New(t.Context(), Options{}, a.collector(0))
-	for _, want := range []float64{1, 0} {
-		if err := e.WriteFile(t.Context(), path); (err == nil) != (want == 1) {
-			t.Errorf("got %v with success %v", err, want)
-		}
-		text, _ := os.ReadFile(path)
-		promlab.Parse(t, string(text)).Expect(t, promlab.Series{success("a"): want})
-		a.broken.Store(true)
-	}
-	if files, _ := os.ReadDir(filepath.Dir(path)); len(files) != 1 {
-		t.Errorf("the folder holds %v", files)
-	}
 }

@@ -30,7 +30,7 @@ func (e *Exporter) Serve(ctx context.Context, webConfig string, listeners ...net
 	defer cancel()
 	for _, s := range e.states {
 		if s.Ahead && s.Refresh > 0 {
-			go e.keepFresh(ctx, s)
+			e.keepFresh(ctx, s)
 		}
 	}
 	ended := make(chan error, len(listeners))

@@ -46,6 +46,15 @@ type Options struct {
 // them to each of its series. Values may be any text.
 type Group map[string]string
 
+// String gives the labels as a selector, with control characters escaped.
+func (g Group) String() string {
+	var labels []string
+	for _, name := range slices.Sorted(maps.Keys(g)) {
+		labels = append(labels, fmt.Sprintf("%s=%q", url.PathEscape(name), g[name]))
+	}
+	return "{" + strings.Join(labels, ", ") + "}"
+}
+
 // Client talks to one gateway. It is safe for concurrent use.
 type Client struct {
 	options Options

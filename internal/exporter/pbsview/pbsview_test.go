@@ -94,7 +94,7 @@ func BenchmarkQueue(b *testing.B) {
 			fake.Answer("qstat-f", text.String())
 			e := open(b, fake)
 			for b.Loop() {
-				if err := e.Print(b.Context(), io.Discard); err != nil {
+				if page, err := e.Gather(b.Context()); err != nil || page.Write(io.Discard) != nil {
 					b.Fatal(err)
 				}
 			}

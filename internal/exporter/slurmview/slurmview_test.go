@@ -125,7 +125,7 @@ func BenchmarkQueue(b *testing.B) {
 			fake.Answer("squeue", text.String())
 			e := exporter.New(b.Context(), exporter.Options{}, Collectors(Options{Slurm: cluster.Slurm{BinDir: fake.Dir}})[1])
 			for b.Loop() {
-				if err := e.Print(b.Context(), io.Discard); err != nil {
+				if page, err := e.Gather(b.Context()); err != nil || page.Write(io.Discard) != nil {
 					b.Fatal(err)
 				}
 			}

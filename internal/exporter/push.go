@@ -3,30 +3,10 @@ package exporter
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"time"
 
-	"github.com/ibprof/ibprof/internal/atomicfile"
 	"github.com/ibprof/ibprof/internal/gateway"
 )
-
-// Print writes the metrics once. Collectors' failures are returned after the
-// rest is written.
-func (e *Exporter) Print(ctx context.Context, w io.Writer) error {
-	page, failures := e.Gather(ctx)
-	if err := page.Write(w); err != nil {
-		return fmt.Errorf("write the metrics: %w", err)
-	}
-	return failures
-}
-
-// WriteFile is Print to a file that is replaced at once, for node_exporter's
-// textfile collector. It is replaced after a failure too, so nothing stale stays.
-func (e *Exporter) WriteFile(ctx context.Context, path string) error {
-	page, failures := e.Gather(ctx)
-	return errors.Join(failures, atomicfile.WritePath(path, atomicfile.Options{}, page.Write))
-}
 
 // Push replaces a group on a gateway with the metrics, once.
 func (e *Exporter) Push(ctx context.Context, to *gateway.Client, group gateway.Group) error {
@@ -38,7 +18,7 @@ func (e *Exporter) Push(ctx context.Context, to *gateway.Client, group gateway.G
 // the group, since a gateway would show the last values for ever.
 func (e *Exporter) PushEvery(ctx context.Context, to *gateway.Client, group gateway.Group, period time.Duration) {
 	failing := false
-	repeat(ctx, period, func() {
+	push := func() {
 		page, _ := e.Gather(ctx) // failures are logged, and on the page
 		if ctx.Err() != nil {
 			return
@@ -51,7 +31,9 @@ func (e *Exporter) PushEvery(ctx context.Context, to *gateway.Client, group gate
 			e.options.Log.Info("pushing works again")
 		}
 		failing = err != nil
-	})
+	}
+	push()
+	repeat(ctx, period, push)
 	if err := to.Delete(context.WithoutCancel(ctx), group); err != nil {
 		e.options.Log.Warn("the last values stay on the gateway", "error", err)
 	}
