@@ -42,22 +42,23 @@ func Collectors(o Options) []exporter.Collector {
 type view struct{ Options }
 
 func (v *view) info(ctx context.Context, page *metric.Page) error {
-	info := page.Gauge("slurm_info", "The version of Slurm and of each of its programs; 0 for one that is missing.")
-	var failures []error
+	info := page.Gauge("slurm_info", "The version of Slurm and of each of its programs; 0 for one that is missing or fails.")
 	for _, program := range []string{"sinfo", "squeue", "sdiag", "scontrol", "sacct", "sbatch", "salloc", "srun"} {
 		version, err := v.Slurm.Version(ctx, program)
-		if errors.Is(err, exec.ErrNotFound) {
+		switch {
+		case errors.Is(err, exec.ErrNotFound):
 			version = "not_found"
-		} else if err != nil {
-			failures = append(failures, err)
-			continue
+		case err != nil && (program == "sinfo" || ctx.Err() != nil):
+			return err
+		case err != nil: // a site may keep the monitoring account from a program
+			version = "unknown"
 		}
 		if program == "sinfo" {
 			info.Bool(metric.With("type", "general", "binary", "", "version", version), err == nil)
 		}
 		info.Bool(metric.With("type", "binary", "binary", program, "version", version), err == nil)
 	}
-	return errors.Join(failures...)
+	return nil
 }
 
 func (v *view) fairShare(ctx context.Context, page *metric.Page) error {

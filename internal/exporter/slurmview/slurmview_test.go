@@ -103,11 +103,13 @@ slurm_info{type="binary",binary="srun",version="not_found"} 0
 func TestOneCommandFailsAlone(t *testing.T) {
 	fake := fakesched.Slurm(t)
 	fake.Break("squeue")
+	fake.Script("sacct", "#!/bin/sh\nexit 1\n")
 	got, err := gather(t, fake.Dir, false)
 	if err == nil || !strings.Contains(err.Error(), "squeue: exit status 1: cannot reach the server") {
 		t.Errorf("got %v", err)
 	}
 	got.Expect(t, promlab.Series{`ibprof_collector_success{collector="slurm_jobs"}`: 0, "slurm_cpus_total": 56, "slurm_scheduler_threads": 4})
+	got.Expect(t, promlab.Series{`ibprof_collector_success{collector="slurm_info"}`: 1, `slurm_info{binary="sacct",type="binary",version="unknown"}`: 0})
 	got.ExpectNone(t, "slurm_jobs_")
 	got.ExpectNone(t, "slurm_gpus_")
 }

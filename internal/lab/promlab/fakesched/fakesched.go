@@ -35,14 +35,16 @@ type Commands struct {
 
 // Slurm has sinfo, squeue, scontrol, sdiag and sshare.
 func Slurm(t testing.TB) Commands {
-	return install(t, "slurm", "sinfo", "squeue", "scontrol", "sdiag", "sshare")
+	return Commands{t.TempDir(), t}.install("slurm", "sinfo", "squeue", "scontrol", "sdiag", "sshare")
 }
 
 // PBS has qstat, with the answers "qstat-f" and "qstat-q", and pbsnodes.
-func PBS(t testing.TB) Commands { return install(t, "pbs", "qstat", "pbsnodes") }
+func PBS(t testing.TB) Commands { return Commands{t.TempDir(), t}.install("pbs", "qstat", "pbsnodes") }
 
-func install(t testing.TB, scheduler string, programs ...string) Commands {
-	c := Commands{t.TempDir(), t}
+// Both has the commands of Slurm and of PBS.
+func Both(t testing.TB) Commands { return Slurm(t).install("pbs", "qstat", "pbsnodes") }
+
+func (c Commands) install(scheduler string, programs ...string) Commands {
 	files, err := fs.Sub(answers, scheduler)
 	c.check(errors.Join(err, os.CopyFS(c.Dir, files)))
 	for _, name := range programs {
