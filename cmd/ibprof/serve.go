@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/internal/exporter"
+)
+
+// defaultListenAddress keeps users' names and jobs off the network until asked.
+const defaultListenAddress = "127.0.0.1:9683"
+
+func serveCommand() command {
+	return command{name: "serve", summary: "answer Prometheus's scrapes", help: `
+Serves metrics until Ctrl+C or SIGTERM. It keeps the names and labels of
+infiniband-exporter, slurm_exporter and pbs-exporter.
+
+Examples:
+  ibprof serve --collect fabric --port 9683
+  ibprof serve --collect slurm --gpus-acct --port 8080
+  ibprof serve --collect pbs --web.listen-address :8888 --web.config.file web.yml`,
+		bind: func(flags *pflag.FlagSet) action {
+			named := flags.StringSlice("web.listen-address", nil, "the `addresses` to listen on, each HOST:PORT or :PORT (default "+defaultListenAddress+")")
+			port := flags.Uint16("port", 0, "listen on this `port` of all addresses")
+			webConfig := flags.String("web.config.file", "", "exporter-toolkit's `file` for TLS and basic auth")
+			views := bindViews(flags)
+			return func(ctx context.Context, in *invocation) error {
+				if err := in.expect(0, 0); err != nil {
+					return err
+				}
+				addresses, err := listenAddresses(*named, *port)
+				if err != nil {
+					return err
+				}
+				return views.with(ctx, in, false, func(ctx context.Context, e *exporter.Exporter) error {
+					var listeners []net.Listener
+					for _, address := range addresses {
+						l, err := net.Listen("tcp", address)
+						if err != nil {
+							return err
+						}
+						defer l.Close()
+						listeners = append(listeners, l)
+					}
+					return e.Serve(ctx, *webConfig, listeners...)
+				})
+			}
+		}}
+}
+
+func listenAddresses(named []string, port uint16) ([]string, error) {
+	for _, address := range named {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return nil, usagef("--web.listen-address: %q is not like HOST:PORT or :PORT", address)
+		}
+	}
+	switch {
+	case len(named) > 0 && port != 0:
+		return nil, usagef("give --port or --web.listen-address, not both")
+	case port != 0:
+		return []string{fmt.Sprint(":", port)}, nil
+	case len(named) == 0:
+		return []string{defaultListenAddress}, nil
+	}
+	return named, nil
+}

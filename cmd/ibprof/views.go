@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/capture"
+	"github.com/ibprof/ibprof/internal/exporter"
+	"github.com/ibprof/ibprof/internal/exporter/hcaview"
+	"github.com/ibprof/ibprof/internal/exporter/pbsview"
+	"github.com/ibprof/ibprof/internal/exporter/slurmview"
+	"github.com/ibprof/ibprof/internal/settings"
+	"github.com/ibprof/ibprof/sched/cluster"
+)
+
+// views holds the flags that metrics, push and serve share.
+type views struct {
+	flags            *pflag.FlagSet
+	names            []string
+	timeout, refresh time.Duration
+	sysfs, binDir    string
+	devices          []string
+	gpus             bool
+	fabric           fabricViewFlags
+	lustre           lustreViewFlags
+}
+
+func bindViews(flags *pflag.FlagSet) *views {
+	v := &views{flags: flags, names: []string{"hca"}, timeout: 30 * time.Second}
+	flags.Var(settings.Choices(&v.names, "hca", "fabric", "slurm", "pbs", "lustre"), "collect", "what to show, of hca,fabric,slurm,pbs,lustre")
+	flags.Var(settings.Duration(&v.timeout, time.Millisecond), "collect-timeout", "how long each collector may take")
+	flags.Var(settings.Duration(&v.refresh, 0), "refresh", "how long an answer is used again (default: 5s for slurm, 60s for pbs, else 0)")
+	bindDevices(flags, &v.devices)
+	flags.StringVar(&v.sysfs, "sysfs", "/sys", "the `folder` where sysfs is mounted")
+	flags.StringVar(&v.binDir, "scheduler-bin", "", "the `folder` of the scheduler's commands (default: PATH and the usual places)")
+	flags.BoolVar(&v.gpus, "gpus-acct", false, "show Slurm's GPUs too")
+	v.fabric.bind(flags)
+	v.lustre.bind(flags)
+	return v
+}
+
+// list gives each chosen view once, in a fixed order.
+func (v *views) list() []string { return slices.Compact(slices.Sorted(slices.Values(v.names))) }
+
+func (v *views) refreshOr(usual time.Duration) time.Duration {
+	if v.flags.Changed("refresh") {
+		return v.refresh
+	}
+	return usual
+}
+
+// viewRun is what the views of one command share.
+type viewRun struct {
+	*invocation
+	log *slog.Logger
+	// once says that the command collects a single time.
+	once bool
+	// cleanups run after the views' context has ended.
+	cleanups []func()
+}
+
+// with calls use with an exporter of the chosen views, and then stops them. The
+// context ends at SIGINT or SIGTERM.
+func (v *views) with(ctx context.Context, in *invocation, once bool, use func(context.Context, *exporter.Exporter) error) error {
+	if len(v.names) == 0 {
+		return usagef("--collect names nothing")
+	}
+	run := &viewRun{invocation: in, once: once, log: slog.New(slog.NewTextHandler(in.stderr, nil))}
+	ctx, stop := untilSignal(ctx)
+	defer func() {
+		stop()
+		for _, cleanup := range run.cleanups {
+			cleanup()
+		}
+	}()
+	var all []exporter.Collector
+	for _, name := range v.list() {
+		more, err := v.collectors(ctx, name, run)
+		if err != nil {
+			return err
+		}
+		all = append(all, more...)
+	}
+	options := exporter.Options{Timeout: v.timeout}
+	if !once { // a single run's failures are its error
+		options.Log = run.log
+	}
+	return use(ctx, exporter.New(ctx, options, all...))
+}
+
+func (v *views) collectors(ctx context.Context, name string, run *viewRun) ([]exporter.Collector, error) {
+	commands := cluster.Commands{Environ: run.environ, BinDir: v.binDir, Timeout: v.timeout}
+	one := func(c exporter.Collector, err error) ([]exporter.Collector, error) {
+		c.Refresh = v.refreshOr(0)
+		return []exporter.Collector{c}, err
+	}
+	switch name {
+	case "slurm":
+		return slurmview.Collectors(slurmview.Options{Slurm: cluster.Slurm(commands), GPUs: v.gpus, Refresh: v.refreshOr(slurmview.DefaultRefresh)}), nil
+	case "pbs":
+		return pbsview.Collectors(pbsview.Options{PBS: cluster.PBS(commands), Refresh: v.refreshOr(pbsview.DefaultRefresh)}), nil
+	case "fabric":
+		return one(v.fabric.collector(run, v.sysfs, v.timeout))
+	case "lustre":
+		return one(v.lustre.collector(ctx, run, v.timeout/2))
+	}
+	source, err := capture.Ports(v.sysfs, v.devices)
+	return one(hcaview.Collector(hcaview.Options{Source: source, Log: run.log}), err)
+}
