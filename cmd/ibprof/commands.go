@@ -8,7 +8,9 @@ func commands() []command {
 		[]command{runCommand(), captureCommand(), startCommand(), stopCommand(), hookCommand(), reportCommand()},
 		compareCommands(),
 		[]command{mergeCommand(), exportCommand(), listCommand(), pruneCommand()},
-		fabricCommands(), lustreCommands(), ibmonCommands(),
+		fabricCommands(), lustreCommands(),
+		[]command{metricsCommand(), serveCommand(), pushCommand()},
+		ibmonCommands(), adminCommands(),
 		[]command{demoCommand(), versionCommand()},
 	)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func hookCommand() command {
-	return command{name: "hook", arguments: "slurm | pbs EVENT [ARGUMENT...]", summary: "start or end a job's recording, for the scheduler", manner: silent, help: `
+	return command{name: "hook", arguments: "slurm [prolog|epilog] | pbs EVENT [ARGUMENT...]", summary: "start or end a job's recording, for the scheduler", manner: silent, help: `
 What the scripts for Slurm, PBS and Torque call on each node. It reads the job
 from the environment or its arguments, prints nothing, and exits with 0 by its
 deadline whatever happens. Troubles go to syslog or to --log-file. Its flags are
@@ -41,11 +41,11 @@ Examples:
 					Event: func(hostname string) (sched.Event, error) {
 						switch scheduler {
 						case "slurm":
-							return sched.SlurmEvent(in.environ, hostname)
+							return sched.SlurmEvent(withSlurmEvent(in.environ, args), hostname)
 						case "pbs":
 							return sched.PBSEvent(args, in.environ, hostname)
 						}
-						return sched.Event{}, errors.Join(flagErr, fmt.Errorf("the scheduler %q is neither slurm nor pbs", scheduler))
+						return sched.Event{}, fmt.Errorf("the scheduler %q is neither slurm nor pbs", scheduler)
 					},
 				}.Run()
 				return nil
@@ -61,6 +61,16 @@ func hookArguments(flags *pflag.FlagSet, args []string) (scheduler string, rest 
 	}
 	err = flags.Parse(args[1:])
 	return args[0], flags.Args(), err
+}
+
+// withSlurmEvent lets an argument stand for the variable in which Slurm says
+// which hook it runs.
+func withSlurmEvent(environ, args []string) []string {
+	const variable = "SLURM_SCRIPT_CONTEXT"
+	if len(args) == 0 || settings.Getenv(environ, variable) != "" {
+		return environ
+	}
+	return append([]string{variable + "=" + args[0] + "_slurmd"}, environ...)
 }
 
 func bindSite(flags *pflag.FlagSet, site *job.Site) {

@@ -56,6 +56,8 @@ func (h Hook) Run() {
 		log.Store(newLog(o.LogFile).With("job", event.Job.ID))
 		if err == nil {
 			err = handle(event, o, site, settingsErr)
+		} else {
+			err = errors.Join(settingsErr, err)
 		}
 		ended <- err
 	}()

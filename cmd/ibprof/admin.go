@@ -1,0 +1,3 @@
+package main
+
+func adminCommands() []command { return nil }

@@ -1,0 +1,152 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ibprof/ibprof/internal/lab/faketree"
+	"github.com/ibprof/ibprof/internal/lab/product"
+)
+
+func TestExitStatusIsTheCommands(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	writeFile(t, filepath.Join(sh.Dir, "plain"), "exit 9\n", 0o644)
+	writeFile(t, filepath.Join(sh.Dir, "script"), "exit 9\n", 0o755)
+	for want, command := range map[int][]string{
+		0: {"true"}, 42: {"sh", "-c", "exit 42"}, 137: {"sh", "-c", "kill -KILL $$"},
+		127: {"no-such-program"}, 126: {"./plain"}, 9: {"./script"},
+	} {
+		dir := fmt.Sprint("s", want)
+		if got := sh.Try(append([]string{"run", "-o", dir, "--"}, command...)...); got.Status != want {
+			t.Errorf("%q: %+v, want status %d", command, got, want)
+		}
+		if got := readReport(t, sh, dir).Session.ExitCode; got == nil || *got != want {
+			t.Errorf("%q: the session's exit code is not %d", command, want)
+		}
+	}
+}
+
+func TestStreamsAndEnvironmentAreTheCommands(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	extra, err := os.Create(filepath.Join(sh.Dir, "extra"))
+	check(t, err)
+	defer extra.Close()
+	cmd := sh.Command("run", "--quiet", "sh", "-c", `cat; echo "${GOMAXPROCS-unset} $0"; echo three >&3`, "--help")
+	var stderr strings.Builder
+	cmd.Stdin, cmd.Stderr, cmd.ExtraFiles = strings.NewReader("in\x00put\n"), &stderr, []*os.File{extra}
+	out, err := cmd.Output()
+	if string(out) != "in\x00put\nunset --help\n" || err != nil || stderr.Len() > 0 || contents(t, sh.Dir)["extra"] != "three\n" {
+		t.Errorf("stdout %q, stderr %q, %v", out, stderr.String(), err)
+	}
+}
+
+func TestTheCommandRunsWhateverFails(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	writeFile(t, filepath.Join(sh.Dir, "bad.toml"), "intervall = \"1s\"\n", 0o644)
+	for cause, flags := range map[string][]string{
+		"not a directory":         {"-o", "/dev/null/s"},
+		"the spool /dev/null/x":   {"--spool", "/dev/null/x"},
+		`unknown key "intervall"`: {"--config", "bad.toml"},
+		"--hosts":                 {"--hosts", "n[1-"},
+	} {
+		got := sh.Try(append(append([]string{"run"}, flags...), "--", "sh", "-c", "echo ran; exit 3")...)
+		if got.Status != 3 || got.Stdout != "ran\n" {
+			t.Errorf("%q: %+v", flags, got)
+		}
+		wantText(t, got.Stderr, cause)
+	}
+}
+
+// listener says each signal that it gets, and ends with its input.
+const listener = `trap 'echo got INT' INT; trap 'echo got USR1' USR1; trap 'echo got USR2' USR2; trap 'echo got TERM' TERM
+exec 3<&0; (trap '' USR1; echo begun; exec cat <&3) & until wait; do :; done`
+
+func TestEachSignalArrivesOnce(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	cmd := sh.Command("run", "-q", "--", "sh", "-c", listener)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	run := launch(t, cmd)
+	run.expect("begun")
+	check(t, syscall.Kill(-run.Process.Pid, syscall.SIGUSR1))
+	run.expect("got USR1")
+	// Signals are passed on in order, so a second USR1 would come before this.
+	check(t, run.Process.Signal(syscall.SIGUSR2))
+	if seen := run.expect("got USR2"); strings.Contains(seen, "USR1") {
+		t.Errorf("a signal to the process group arrived twice:\n%s", seen)
+	}
+	if _, status := run.finish(); status != 0 {
+		t.Errorf("exit status %d", status)
+	}
+}
+
+func TestTheTerminalIsTheCommands(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
+	check(t, err)
+	defer master.Close()
+	check(t, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
+	check(t, err)
+	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0)
+	check(t, err)
+	defer terminal.Close()
+
+	cmd := sh.Command("run", "-o", "s", "--", "sh", "-c", `read -r word </dev/tty; echo "heard $word"; exec cat`)
+	cmd.SysProcAttr, cmd.ExtraFiles = &syscall.SysProcAttr{Setsid: true, Setctty: true, Ctty: 3}, []*os.File{terminal}
+	run := launch(t, cmd)
+	_, _ = io.WriteString(master, "hello\n")
+	run.expect("heard hello")
+	_, _ = io.WriteString(master, "\x03")
+	run.expect("exit status 130")
+	if _, status := run.finish(); status != 130 || readReport(t, sh, "s").Hosts[0].State != "complete" {
+		t.Errorf("Ctrl+C gave exit status %d, or an unfinished session", status)
+	}
+}
+
+func TestIgnoredHangupStaysIgnored(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	cmd := exec.Command("sh", "-c", `trap '' HUP; exec "$0" run -q -- sh -c 'kill -HUP $$; echo alive'`, product.Binary(t))
+	cmd.Dir, cmd.Env = sh.Dir, sh.Env
+	if out, err := cmd.Output(); string(out) != "alive\n" {
+		t.Errorf("got %q, %v", out, err)
+	}
+}
+
+func TestSIGTERMFinishesTheDataFirst(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	port := faketree.Add(t, sh.Class, "mlx5_0", 1, ndr)
+
+	run := heldRun(t, sh, "-o", "ends")
+	port.Count(faketree.XmitData, 5)
+	check(t, run.Process.Signal(syscall.SIGTERM))
+	run.expect("exit status 143")
+	if _, status := run.finish(); status != 143 {
+		t.Errorf("exit status %d, want 143", status)
+	}
+	readReport(t, sh, "ends").want(t, "xmit_bytes", 20)
+
+	// A command that outlasts the signal will be killed, and ibprof with it.
+	run = launch(t, sh.Command("run", "-o", "stays", "--", "sh", "-c", listener))
+	run.expect("begun")
+	port.Count(faketree.XmitData, 7)
+	check(t, run.Process.Signal(syscall.SIGTERM))
+	run.expect("got TERM")
+	awaitReport(t, sh, "stays", "the host to be complete", func(h hostReport) bool { return h.State == "complete" })
+	readReport(t, sh, "stays").want(t, "xmit_bytes", 28)
+	run.finish()
+}
