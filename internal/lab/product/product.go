@@ -124,3 +124,13 @@ func Decode[T any](t testing.TB, text string) (v T) {
 	}
 	return v
 }
+
+// Encode gives a value as JSON to read.
+func Encode[T any](t testing.TB, v T) *bytes.Reader {
+	t.Helper()
+	text, err := json.Marshal(v)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return bytes.NewReader(text)
+}

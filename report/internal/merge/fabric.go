@@ -106,7 +106,9 @@ func (r *Result) addFabric(ctx context.Context, s, site *session.Session) {
 		within := fabricstore.Within(part)
 		r.noteFabricDamage(fabricstore.Sweeps(ctx, site, max(r.Start, last), r.End, func(s *fabric.Sweep) error { return fold.take(within(s)) }))
 		if fold.last >= r.End {
-			r.Notes = slices.DeleteFunc(r.Notes, func(n record.Note) bool { return n.Code == fabricstore.NoteUnread || n.Code == fabricstore.NoteSiteBehind })
+			r.Notes = slices.DeleteFunc(r.Notes, func(n record.Note) bool {
+				return n.Code == fabricstore.NoteUnread || n.Code == fabricstore.NoteSiteBehind
+			})
 		} else if fold.last <= r.Start {
 			r.Notes = append(r.Notes, record.Note{Code: "site-session", Text: fmt.Sprintf("%s holds no sweep of the fabric from the job's time.", site.Dir())})
 		}
