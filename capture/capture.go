@@ -32,6 +32,9 @@ type Plan struct {
 	Ship         time.Duration `json:"ship_ns"`
 	// PartLength is how long a journal grows before it becomes tables.
 	PartLength time.Duration `json:"part_length_ns"`
+	// Limit, if set, is when the recorder may be killed without warning. Around
+	// that time every flush is shipped.
+	Limit time.Time `json:"limit,omitzero"`
 }
 
 // Account is a user and a group.

@@ -98,6 +98,10 @@ func (l *loop) tick(due series.Micros) {
 func (l *loop) send() {
 	// The jitter keeps a job's nodes from meeting at the metadata server.
 	pause := series.Of(l.plan.Ship)
+	// Schedulers enforce a limit up to a minute late, and one may be extended.
+	if left := series.At(l.plan.Limit) - l.last.Time; left < 2*pause && left > -120*series.Second {
+		pause = min(pause, series.Of(l.plan.Flush))
+	}
 	order := l.Order()
 	l.shipping, l.shipIndex, l.shipAt = true, order.Index, l.last.Elapsed+pause*3/4+rand.N(pause/2+1)
 	go func() { l.shipments <- shipment{order, l.ship(order, l.plan.Shipper)} }()

@@ -33,10 +33,15 @@ printf '%020d\n' "$now" 1<>$file
 `
 
 func newCluster(t *testing.T, hooks bool, conf ...string) cluster {
-	o := slurmlab.Options{Binary: product.Binary(t), Conf: conf}
+	o := slurmlab.Options{Conf: conf}
 	if hooks {
 		o.Prolog, o.Epilog = product.Source("scripts/slurm/prolog"), product.Source("scripts/slurm/epilog")
 	}
+	return startCluster(t, o)
+}
+
+func startCluster(t *testing.T, o slurmlab.Options) cluster {
+	o.Binary = product.Binary(t)
 	c := cluster{Lab: slurmlab.New(t, o), t: t}
 	c.root = filepath.Join(c.Shared, "sessions")
 	writeFile(t, filepath.Join(c.BinDir, "send"), sendScript, 0o755)
@@ -215,8 +220,14 @@ func TestSlurmTimeLimitFinishesBothWays(t *testing.T) {
 	c.await(hooked, "TIMEOUT")
 	c.await(own, "TIMEOUT")
 	wantSent(t, c.report(slurmlab.Alice, hooked), 2, 4)
-	wantSent(t, c.read(slurmlab.Alice, "limit"), 2, 6)
 	c.clean()
+	// srun answers SIGTERM by killing its tasks, so the other node may be marked
+	// as interrupted; its totals are whole all the same.
+	r := c.read(slurmlab.Alice, "limit")
+	r.Hosts[0].want(t, "xmit_bytes", 4*6*3)
+	if r.Hosts[1].want(t, "xmit_bytes", 4*6*4); r.Hosts[0].State != "complete" {
+		t.Errorf("the first node is %s", r.Hosts[0].State)
+	}
 }
 
 func TestSlurmPrivateDataAndServiceAccount(t *testing.T) {
@@ -340,7 +351,7 @@ func TestSlurmHungOutputHoldsNoJob(t *testing.T) {
 
 func TestSlurmRecorderEndsWithoutAnEpilog(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, true, "Epilog=/bin/true")
+	c := startCluster(t, slurmlab.Options{Prolog: product.Source("scripts/slurm/prolog")})
 	c.configure(`ship = "200ms"`)
 	job := c.submit(slurmlab.Alice, "send 5", "-w", "node0001")
 	r := c.report(slurmlab.Alice, job)

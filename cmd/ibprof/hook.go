@@ -81,6 +81,7 @@ func bindSite(flags *pflag.FlagSet, site *job.Site) {
 	flags.Var(settings.Choice(&site.Consent, job.OptOut, job.OptIn, job.Always), "consent",
 		"the `rule` for a job's comment: opt-out (\"noibprof\"), opt-in (\"ibprof\") or always")
 	flags.Var(settings.Duration(&site.MinRuntime, 0), "min-runtime", "keep only a one-file summary of shorter jobs")
+	flags.BoolVar(&site.Merge, "merge", site.Merge, "merge each session on its job's first node; if false, leave that to \"ibprof finish\"")
 	flags.StringVar(&site.ServiceAccount, "service-account", "", "the `user` who writes the sessions, where root is squashed")
 	flags.StringVar(&site.AdminGroup, "admin-group", "", "a `group` that may read every session")
 }

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/ibprof/ibprof/capture"
 	"github.com/ibprof/ibprof/capture/session"
@@ -28,6 +29,10 @@ const (
 	roleShip    = "ship"
 	roleLead    = "lead"
 	roleRecover = "recover"
+	roleLink    = "link"
+	// What srun and ssh start on other nodes, and its go-between.
+	roleRelay  = "relay"
+	roleOrphan = "orphan"
 	// For launchers that give their tasks no stdin; the task is an argument.
 	roleStart = "start"
 	roleStop  = "stop"
@@ -48,12 +53,17 @@ type task struct {
 	Hook *hookTask
 	// Ranks says that each node stops when its own ranks do.
 	Ranks bool
+	// Limit is when the job will be killed, if that is known.
+	Limit time.Time
+	// Link is a path that is to lead to the output.
+	Link string
 }
 
 func (t task) key() string { return cmp.Or(t.Key, outputKey(t.Options.Output, t.Options.Host)) }
 
 func (t task) plan() capture.Plan {
 	plan := t.Options.plan(t.Manifest)
+	plan.Limit = t.Limit
 	if t.Hook != nil {
 		plan.Access, plan.Shipper = &t.Hook.Access, t.Hook.Shipper
 	}
@@ -92,6 +102,8 @@ func Helper(args []string, in io.Reader, out io.Writer) int {
 	case name == roleShip:
 		role.Enter("ibprof")
 		return shipHelper(in, out)
+	case name == roleOrphan:
+		return orphan(in, out)
 	case len(args) == 2:
 		in = bytes.NewReader(append([]byte(args[1]), '\n'))
 	}
@@ -121,8 +133,12 @@ func (t task) perform(name string, in io.Reader, out io.Writer) (status int) {
 	switch name {
 	case roleSample, roleLead:
 		err = t.serve(name, in, out)
+	case roleRelay:
+		err = t.relay(in, out)
 	case roleRecover:
 		capture.Recover(t.Options.Spool, shipInChild)
+	case roleLink:
+		err = os.Symlink(t.Options.Output, t.Link) // never in place of anything
 	case roleStart:
 		_, err = t.start()
 	case roleStop:
@@ -146,10 +162,6 @@ func (t task) serve(name string, in io.Reader, out io.Writer) error {
 	stopOn(server, record.End{Reason: "its recorder was told to end (SIGTERM)", Interrupted: t.Hook != nil}, syscall.SIGTERM)
 	if name == roleLead {
 		return t.lead(server)
-	}
-	if t.Options.Host == t.Skip {
-		<-server.Stops // leaving early could end the launcher's other tasks
-		return nil
 	}
 	return t.sample(server)
 }

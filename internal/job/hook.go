@@ -23,6 +23,8 @@ type hookTask struct {
 	Shipper    *capture.Account
 	MinRuntime time.Duration
 	CacheDir   string
+	// Unmerged leaves the merge to "ibprof finish".
+	Unmerged bool
 	// Profiled is false for a job that is only noted as being on the node.
 	Profiled bool
 }
@@ -99,7 +101,7 @@ func (t *task) prepare(site Site) (err error) {
 	t.Options.Output = filepath.Join(cluster, strconv.FormatUint(j.Number()/1000, 10), j.RunName())
 	id := j.Cluster + "-" + j.RunName()
 	t.Manifest = session.Manifest{ID: id, Run: id, Created: time.Now().UTC(), Job: withJob(session.Job{Nodes: j.Nodes, Hooks: true}, j)}
-	hook := &hookTask{MinRuntime: site.MinRuntime, Profiled: true}
+	hook := &hookTask{MinRuntime: site.MinRuntime, Unmerged: !site.Merge, Profiled: true}
 	if hook.Access, hook.Shipper, err = site.accounts(j); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -48,8 +49,11 @@ func (p *profile) leaveHooks() {
 	p.local.Send(control.Request{Mark: p.window})
 	p.local.Close()
 	// A script that names its output expects to find a session there.
-	if p.Options.Output != "" {
-		_ = os.Symlink(p.task.Options.Output, p.Options.Output) // never in place of anything
+	if link, err := filepath.Abs(p.Options.Output); p.Options.Output != "" && err == nil {
+		if helper, err := spawn(roleLink, task{Options: p.task.Options, Link: link}); err == nil {
+			helper.Await(control.Done, joinPatience)
+			helper.Close()
+		}
 	}
 	if !p.Quiet {
 		p.say("this job is recorded already, in %s\nafter the job, \"ibprof report %s --command N\" shows its Nth command under \"ibprof run\"",

@@ -217,7 +217,9 @@ func (l *leader) awaitHosts(shipped []string) {
 
 // finish merges the session and gives the summary page.
 func (l *leader) finish() (string, error) {
-	if l.Hook != nil {
+	if l.Hook != nil && l.Hook.Unmerged {
+		return "", l.session.HandOver(l.Hook.Access)
+	} else if l.Hook != nil {
 		role.Idle() // the node has a new job by now
 	}
 	merged, err := report.Merge(context.Background(), l.session, report.Options{Refresh: session.IfStale})

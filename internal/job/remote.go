@@ -139,7 +139,7 @@ func (p *profile) launch(t task, allocation sched.Allocation, others []string) e
 		client.Environ = p.Command.Environ
 		return client.Launch(context.Background(), allocation, command)
 	}
-	launches, err := plan(roleSample)
+	launches, err := plan(roleRelay)
 	if err != nil || len(launches) == 0 || launches[0].Channel {
 		for _, l := range launches {
 			p.Command.Environ = append(p.Command.Environ, l.JobEnv...)

@@ -152,6 +152,9 @@ func (p *profile) describe(allocation sched.Allocation, inJob bool, rank sched.R
 	facts.Command, facts.Transport, facts.Nodes = p.Command.Args, sched.TransportVariables(environ), nodes
 	if inJob {
 		t.Job, t.Manifest.Run, *facts = &j, j.Cluster+"-"+j.RunName(), withJob(*facts, j)
+		if limit, err := strconv.ParseInt(settings.Getenv(environ, "SLURM_JOB_END_TIME"), 10, 64); err == nil {
+			t.Limit = time.Unix(limit, 0)
+		}
 	}
 	return nil
 }

@@ -98,7 +98,9 @@ func (w *schedulerWatch) follow(ctx context.Context, l *leader, ready func()) {
 			return
 		case <-time.After(pause):
 		}
-		w.pollSteps(ctx)
+		if known := len(w.steps); w.pollSteps(ctx) > known {
+			l.update(func(to *session.Job) { to.Steps = w.sessionSteps() })
+		}
 		if listing, err := w.client.Running(ctx); err == nil {
 			w.addOthers(listing)
 		}
@@ -113,11 +115,12 @@ func (w *schedulerWatch) facts(l *leader, to session.Job) session.Job {
 	return withJob(to, job)
 }
 
-func (w *schedulerWatch) pollSteps(ctx context.Context) {
+// pollSteps brings the steps up to date, and counts them.
+func (w *schedulerWatch) pollSteps(ctx context.Context) int {
 	asked := time.Now()
 	steps, err := w.client.Steps(ctx, w.job, w.steps)
 	if err != nil {
-		return
+		return len(w.steps)
 	}
 	w.steps = steps
 	for _, step := range steps {
@@ -125,6 +128,7 @@ func (w *schedulerWatch) pollSteps(ctx context.Context) {
 			w.goneAt[step.ID] = asked.UTC()
 		}
 	}
+	return len(steps)
 }
 
 func (w *schedulerWatch) addOthers(listing sched.Listing) {

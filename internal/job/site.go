@@ -27,6 +27,8 @@ type Site struct {
 	Consent    Consent
 	// MinRuntime is the run time below which only a summary is kept.
 	MinRuntime time.Duration
+	// Merge says that a job's first node merges its session, and not a timer elsewhere.
+	Merge bool
 	// ServiceAccount writes the sessions where root cannot, and AdminGroup may read them.
 	ServiceAccount, AdminGroup string
 }
@@ -46,7 +48,7 @@ const DefaultRoot = "/var/lib/ibprof"
 
 // DefaultSite returns the policy as it is unless set.
 func DefaultSite() Site {
-	return Site{Root: DefaultRoot, Deadline: 5 * time.Second, MinNodes: 1, Consent: OptOut}
+	return Site{Root: DefaultRoot, Deadline: 5 * time.Second, MinNodes: 1, Consent: OptOut, Merge: true}
 }
 
 func (s Site) selects(j sched.Job) bool {
