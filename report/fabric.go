@@ -1,3 +1,33 @@
 package report
 
-func fabricTables() []exported { return nil }
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/fabricstore"
+	"github.com/ibprof/ibprof/internal/table"
+	"github.com/ibprof/ibprof/report/internal/merge"
+)
+
+func fabricTables() []exported {
+	links := func(name string, write func(*merge.Result, io.Writer, table.Format) error) exported {
+		return exported{name, func(ctx context.Context, w io.Writer, s *session.Session) error {
+			result, err := merge.Session(ctx, s, merge.Options{Now: time.Now()})
+			if err != nil {
+				return err
+			}
+			if result.Fabric == nil {
+				return errors.New("the session has no job's part of a fabric; its report says why, if that was to be recorded")
+			}
+			return write(result, w, table.CSV)
+		}}
+	}
+	return []exported{
+		links("links", (*merge.Result).WriteLinks),
+		links("link-steps", (*merge.Result).WriteLinkSteps),
+		{"sweeps", fabricstore.Export},
+	}
+}

@@ -1,3 +1,218 @@
 package main
 
-func fabricCommands() []command { return nil }
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/fabric"
+	"github.com/ibprof/ibprof/internal/job"
+	"github.com/ibprof/ibprof/internal/settings"
+	"github.com/ibprof/ibprof/internal/units"
+	"github.com/ibprof/ibprof/report"
+)
+
+func fabricCommands() []command {
+	return []command{fabricSnapshotCommand(), fabricDiffCommand(), fabricRouteCommand()}
+}
+
+func fabricSnapshotCommand() command {
+	return command{name: "fabric snapshot", summary: "save the fabric's topology, routes and counters", help: `
+Discovers the InfiniBand fabric, reads its forwarding tables and every port's
+counters, and writes them as JSON. It needs root or --fabric-sudo, and changes
+nothing on the fabric. Ports that do not answer are listed, and the rest is kept.
+
+Examples:
+  ibprof fabric snapshot --output before.json
+  ibprof fabric snapshot --from-file topology.txt --from-file errors.txt -o old.json`,
+		bind: func(flags *pflag.FlagSet) action {
+			output, reader := bindOutputFile(flags), bindFabricByHand(flags)
+			return func(ctx context.Context, in *invocation) error {
+				if err := in.expect(0, 0); err != nil {
+					return err
+				}
+				if *output == "" && isTerminal(in.stdout) {
+					return usagef("a snapshot is not for reading: give --output a file")
+				}
+				var snapshot *fabric.Snapshot
+				err := reader.use(ctx, in, func(ctx context.Context, s *fabric.Sweeper) (err error) {
+					snapshot, err = s.Snapshot(ctx)
+					return err
+				})
+				if err == nil {
+					err = in.writeOutput(*output, snapshot.WriteJSON)
+				}
+				if err == nil {
+					describeSnapshot(in.console, snapshot)
+				}
+				return err
+			}
+		}}
+}
+
+func describeSnapshot(c *console, s *fabric.Snapshot) {
+	kinds, names := map[fabric.Kind]int{}, map[fabric.GUID]string{}
+	for _, n := range s.Topology.Nodes {
+		kinds[n.Kind]++
+		names[n.GUID] = n.Label()
+	}
+	switches := fmt.Sprintf("%d switches", kinds[fabric.Switch])
+	if kinds[fabric.Switch] == 1 {
+		switches = "1 switch"
+	}
+	c.say("%s and %s; %s read", switches, units.Plural(kinds[fabric.Adapter], "adapter"), units.Plural(len(s.Sweep.Readings), "port"))
+	name := func(id fabric.PortID) string {
+		return fmt.Sprintf("%s:%d", cmp.Or(names[id.Node], id.Node.String()), id.Port)
+	}
+	if missing := s.Topology.Missing; len(missing) > 0 {
+		c.say("the topology is incomplete in %s, first at %s (%s)", units.Plural(len(missing), "place"), name(missing[0].Port), missing[0].Reason)
+	}
+	if missing := s.Sweep.Missing; len(missing) > 0 {
+		c.say("%s; the first is %s", s.Sweep.Shortfall(), name(missing[0].Port))
+	}
+}
+
+func fabricDiffCommand() command {
+	return command{name: "fabric diff", arguments: "BEFORE AFTER", summary: "show what happened between two snapshots", help: `
+Shows the errors that rose, the links that changed, and the busiest and the most
+stalled links. The JSON has every port.
+
+Examples:
+  ibprof fabric diff before.json after.json
+  ibprof fabric diff before.json after.json --format json`,
+		bind: func(flags *pflag.FlagSet) action {
+			write := bindFabricOutput(flags)
+			return func(_ context.Context, in *invocation) error {
+				if err := in.expect(2, 2); err != nil {
+					return err
+				}
+				before, errBefore := fabric.ReadSnapshot(in.args[0])
+				after, errAfter := fabric.ReadSnapshot(in.args[1])
+				if err := errors.Join(errBefore, errAfter); err != nil {
+					return err
+				}
+				diff, err := fabric.Compare(before, after)
+				if err != nil {
+					return err
+				}
+				return write(in, diff)
+			}
+		}}
+}
+
+func fabricRouteCommand() command {
+	return command{name: "fabric route", arguments: "FROM TO", summary: "follow the forwarding tables from one host to another", help: `
+Lists the cables that packets take, or where the route loops or ends. A host is
+given as host, host/device, a node's whole name, a GUID or lid:N. The way back
+may differ, and adaptive routing may take any path that is as short.
+
+Examples:
+  ibprof fabric route node0001 node0042
+  ibprof fabric route node0001/mlx5_1 lid:17 --snapshot before.json`,
+		bind: func(flags *pflag.FlagSet) action {
+			saved := flags.String("snapshot", "", "take the routes from this snapshot `file`, and not from the fabric")
+			settings.Scope(flags, "snapshot")
+			write, reader := bindFabricOutput(flags), bindFabricByHand(flags)
+			return func(ctx context.Context, in *invocation) error {
+				if err := in.expect(2, 2); err != nil {
+					return err
+				}
+				topology, err := reader.topology(ctx, in, *saved)
+				if err != nil {
+					return err
+				}
+				routes, err := fabric.Trace(topology, in.args[0], in.args[1])
+				if err != nil {
+					return err
+				}
+				return write(in, routeList{routes})
+			}
+		}}
+}
+
+// routeList is an object in JSON, so that keys can be added.
+type routeList struct {
+	fabric.Routes `json:"routes"`
+}
+
+// fabricAnswer can be shown as text, and as JSON.
+type fabricAnswer interface{ WriteText(io.Writer) error }
+
+func bindFabricOutput(flags *pflag.FlagSet) func(*invocation, fabricAnswer) error {
+	format := report.Text
+	flags.VarP(settings.Choice(&format, report.Text, report.JSON), "format", "f", "the `format`: text or json")
+	settings.Scope(flags, "format")
+	output := bindOutputFile(flags)
+	return func(in *invocation, answer fabricAnswer) error {
+		if format == report.Text {
+			return in.writeOutput(*output, answer.WriteText)
+		}
+		return in.writeOutput(*output, func(w io.Writer) error {
+			out := json.NewEncoder(w)
+			out.SetIndent("", "  ")
+			return out.Encode(answer)
+		})
+	}
+}
+
+// fabricByHand reads the fabric once, without a cache.
+type fabricByHand struct {
+	options job.FabricOptions
+	sysfs   string
+}
+
+func bindFabricByHand(flags *pflag.FlagSet) *fabricByHand {
+	f := &fabricByHand{options: job.Defaults().Fabric}
+	bindFabricReader(flags, &f.options)
+	flags.StringVar(&f.sysfs, "sysfs", "/sys", "the `folder` where sysfs is mounted")
+	return f
+}
+
+func (f *fabricByHand) use(ctx context.Context, in *invocation, read func(context.Context, *fabric.Sweeper) error) error {
+	log := slog.New(slog.NewTextHandler(fabricWarnings{in.console}, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == slog.TimeKey || a.Key == slog.LevelKey {
+			return slog.Attr{}
+		}
+		return a
+	}}))
+	sweeper, err := f.options.Sweeper(f.sysfs, log)
+	if err != nil {
+		return err
+	}
+	defer sweeper.Close()
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	if err = read(ctx, sweeper); ctx.Err() != nil {
+		return errors.New("interrupted, so nothing was written")
+	}
+	return err
+}
+
+func (f *fabricByHand) topology(ctx context.Context, in *invocation, saved string) (t *fabric.Topology, err error) {
+	if saved != "" {
+		snapshot, err := fabric.ReadSnapshot(saved)
+		if err != nil {
+			return nil, err
+		}
+		return snapshot.Topology, nil
+	}
+	err = f.use(ctx, in, func(ctx context.Context, s *fabric.Sweeper) (err error) {
+		t, err = s.Topology(ctx)
+		return err
+	})
+	return t, err
+}
+
+// fabricWarnings tells the user each line of a log.
+type fabricWarnings struct{ *console }
+
+func (w fabricWarnings) Write(line []byte) (int, error) {
+	w.say("%s", line)
+	return len(line), nil
+}

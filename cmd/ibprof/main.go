@@ -5,13 +5,14 @@ package main
 import (
 	"os"
 
+	"github.com/ibprof/ibprof/fabric"
 	"github.com/ibprof/ibprof/internal/job"
 	"github.com/ibprof/ibprof/internal/role"
 )
 
 func main() {
 	if len(os.Args) > 1 && os.Args[1] == role.Argument {
-		os.Exit(job.Helper(os.Args[2:], os.Stdin, os.Stdout))
+		fabric.Exit(job.Helper(os.Args[2:], os.Stdin, os.Stdout))
 	}
-	os.Exit(execute(commands(), os.Args[1:], &console{os.Stdin, os.Stdout, os.Stderr, os.Environ()}))
+	fabric.Exit(execute(commands(), os.Args[1:], &console{os.Stdin, os.Stdout, os.Stderr, os.Environ()}))
 }

@@ -10,8 +10,12 @@ import (
 	"github.com/ibprof/ibprof/internal/series"
 )
 
-// looseFiles is how many small files gather before they are joined into one.
-const looseFiles = 60
+// Small files are joined into one when there are looseFiles of them, or when
+// they hold looseRows: a reader who wants one sweep reads all of its file.
+const (
+	looseFiles = 60
+	looseRows  = 500_000
+)
 
 // Writer adds sweeps to a session. Each is on disk when Add returns, so that a
 // writer which is killed loses nothing.
@@ -19,6 +23,7 @@ type Writer struct {
 	session *session.Session
 	codec   *codec
 	loose   []session.Chunk
+	rows    int
 }
 
 // NewWriter returns a writer that adds to whatever the session holds.
@@ -36,7 +41,10 @@ func (w *Writer) Add(sweeps ...*fabric.Sweep) error {
 	if err != nil {
 		return err
 	}
-	if w.loose = append(w.loose, chunk); len(w.loose) >= looseFiles {
+	for _, sweep := range sweeps {
+		w.rows += len(sweep.Readings) + len(sweep.Missing)
+	}
+	if w.loose = append(w.loose, chunk); len(w.loose) >= looseFiles || w.rows >= looseRows {
 		return w.Join()
 	}
 	return nil
@@ -45,7 +53,7 @@ func (w *Writer) Add(sweeps ...*fabric.Sweep) error {
 // Join makes one file of those that were added since the last time.
 func (w *Writer) Join() error {
 	s, loose := w.session, w.loose
-	if w.loose = nil; len(loose) < 2 {
+	if w.loose, w.rows = nil, 0; len(loose) < 2 {
 		return nil
 	}
 	from, to := loose[0].From, loose[0].To
