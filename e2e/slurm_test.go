@@ -28,8 +28,7 @@ type cluster struct {
 // node's counter, in place.
 const sendScript = `#!/bin/sh
 file=/sys/class/infiniband/mlx5_0/ports/1/counters/port_xmit_data
-now=$(expr "$(cat $file)" + "$1" \* "${SLURMD_NODENAME#node}")
-printf '%020d\n' "$now" 1<>$file
+printf '%20d\n' $(($(cat $file) + $1 * ${SLURMD_NODENAME#node})) 1<>$file
 `
 
 func newCluster(t *testing.T, hooks bool, conf ...string) cluster {
@@ -215,7 +214,7 @@ func TestSlurmTimeLimitFinishesBothWays(t *testing.T) {
 	own := c.submit(slurmlab.Alice, "ibprof run -o limit -- sh -c 'srun send 6; "+strings.TrimSpace(wait)+"'", "-w", "node000[3-4]", "-N2", "-t1", "--comment=noibprof")
 	for _, job := range []string{hooked, own} {
 		c.awaitOutput(job, "at never")
-		c.run(slurmlab.Root, "scontrol", "update", "job", job, "EndTime=now")
+		c.run(slurmlab.Root, "scontrol", "update", "job", job, "EndTime=now+2")
 	}
 	c.await(hooked, "TIMEOUT")
 	c.await(own, "TIMEOUT")

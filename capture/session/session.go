@@ -36,6 +36,8 @@ type Manifest struct {
 	Created     time.Time    `json:"created"`
 	TableFormat table.Format `json:"table_format"`
 	Simulated   bool         `json:"simulated,omitempty"`
+	// Live asks each host for a small summary with every shipment.
+	Live bool `json:"live,omitempty"`
 	// Job is what was known of the job at its start; see Session.Job.
 	Job Job `json:"job"`
 }

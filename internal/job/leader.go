@@ -42,19 +42,28 @@ type leader struct {
 	log     *slog.Logger
 	// start and end bound the job; end is set before the companions' context ends.
 	start, end time.Time
+	companions []companion
+	// postscript follows the summary page, and is not stored.
+	postscript string
+	// afterwards is done once whoever waits for the leader has been answered.
+	afterwards []func()
 
 	mu  sync.Mutex
 	job session.Job
 }
 
 func (t task) lead(server *control.Server) error {
-	summary, err := t.leadJob(server)
+	l := &leader{}
+	summary, err := t.leadJob(server, l)
 	server.Unlisten()
 	server.Publish(control.Status{Phase: control.Done, Output: t.Options.Output, Summary: summary, Error: textOf(err), Busy: errors.Is(err, control.ErrBusy)})
+	for _, chore := range l.afterwards {
+		chore()
+	}
 	return err
 }
 
-func (t task) leadJob(server *control.Server) (summary string, err error) {
+func (t task) leadJob(server *control.Server, l *leader) (summary string, err error) {
 	if t.Options.Spool, err = t.Options.openSpool(); err != nil {
 		return "", err
 	}
@@ -65,7 +74,9 @@ func (t task) leadJob(server *control.Server) (summary string, err error) {
 	server.Publish(control.Status{Phase: control.Listening, Output: t.Options.Output})
 	plan := t.plan()
 	if a := plan.Shipper; a != nil {
-		if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(int(a.GID)), syscall.Setuid(int(a.UID))); err != nil {
+		// The real ids stay root's, for the scheduler's commands: where jobs are
+		// private, the service account would be told nothing.
+		if err := errors.Join(syscall.Setgroups(nil), syscall.Setegid(int(a.GID)), syscall.Seteuid(int(a.UID))); err != nil {
 			return "", fmt.Errorf("become the service account: %w", err)
 		}
 	}
@@ -74,7 +85,7 @@ func (t task) leadJob(server *control.Server) (summary string, err error) {
 	} else if !t.Held && !t.isSite() {
 		go t.endWithSampler(server)
 	}
-	l := &leader{task: t, log: t.log(), start: t.Manifest.Created, job: t.Manifest.Job}
+	*l = leader{task: t, log: t.log(), start: t.Manifest.Created, job: t.Manifest.Job}
 	if l.session, err = session.Join(plan.Output, plan.Manifest, plan.Access); err != nil {
 		return "", err
 	}
@@ -123,9 +134,9 @@ func (t task) endWithSampler(server *control.Server) {
 func (l *leader) accompany(server *control.Server) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	companions := l.Options.companions()
+	l.companions = l.Options.companions()
 	var ready, ended sync.WaitGroup
-	for _, c := range companions {
+	for _, c := range l.companions {
 		ready.Add(1)
 		done := sync.OnceFunc(ready.Done)
 		ended.Go(func() {
@@ -152,7 +163,7 @@ func (l *leader) accompany(server *control.Server) {
 
 	last, cancelLast := context.WithTimeout(context.Background(), l.Options.Wait/2)
 	defer cancelLast()
-	for _, c := range companions {
+	for _, c := range l.companions {
 		ended.Go(func() { l.guard(func() { c.conclude(last, l) }) })
 	}
 	ended.Wait()
@@ -240,5 +251,5 @@ func (l *leader) finish() (string, error) {
 	if l.Hook != nil {
 		err = errors.Join(err, l.session.HandOver(l.Hook.Access))
 	}
-	return page.String(), err
+	return page.String() + l.postscript, err
 }

@@ -132,7 +132,7 @@ func spoolError(dir string, err error) error {
 
 // plan is what the recorder is to do, once the spool and the host are known.
 func (o Options) plan(manifest session.Manifest) capture.Plan {
-	manifest.TableFormat = o.TableFormat
+	manifest.TableFormat, manifest.Live = o.TableFormat, len(o.pushCompanions()) > 0
 	return capture.Plan{Output: o.Output, Host: o.Host, Manifest: manifest, Spool: o.Spool, SpoolLimit: o.SpoolLimit,
 		Interval: o.Interval, SlowInterval: o.SlowInterval, Flush: o.Flush, Ship: o.Ship, PartLength: o.PartLength}
 }

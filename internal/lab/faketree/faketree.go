@@ -82,7 +82,7 @@ func (p Port) Write(file, text string) {
 // Set sets a counter. Its width is fixed, so that a reader never sees it cut.
 func (p Port) Set(file string, value uint64) {
 	p.t.Helper()
-	p.Write(file, fmt.Sprintf("%020d", value))
+	p.Write(file, fmt.Sprintf("%20d", value))
 }
 
 // Count adds to a counter.
