@@ -9,6 +9,9 @@ import (
 // value is the defaults.
 type Thresholds = findings.Thresholds
 
+// FindingCodes lists the codes that findings can have.
+func FindingCodes() []string { return findings.Codes() }
+
 // Findings gives the code, severity and subjects of each finding, gravest first.
 func (r *Report) Findings() []session.Finding {
 	var all []session.Finding

@@ -64,9 +64,9 @@ func (r *Report) Write(w io.Writer, format Format) error {
 	var err error
 	switch format {
 	case Text:
-		_, err = io.WriteString(w, summary.Page(r.result).Text())
+		_, err = io.WriteString(w, summary.Page(r.result, r.diagnosis).Text())
 	case Markdown:
-		_, err = io.WriteString(w, summary.Page(r.result).Markdown())
+		_, err = io.WriteString(w, summary.Page(r.result, r.diagnosis).Markdown())
 	case JSON:
 		err = jsonreport.Write(w, r.result, r.diagnosis)
 	case HTML:

@@ -45,6 +45,11 @@ func (r *Report) Summary() session.Summary {
 		User: result.Job.User, Start: result.Start.Time(), End: result.End.Time(), State: session.Complete, ExitCode: result.Job.ExitCode,
 		XmitBytes: result.Sum.Metric(counter.XmitBytes).Total.OrNil(), RcvBytes: result.Sum.Metric(counter.RcvBytes).Total.OrNil(),
 		Quality: result.Sum.Traffic().Marks.Kinds(), Simulated: result.Manifest.Simulated, Findings: r.Findings()}
+	// A summary stays small: a finding about thousands of ports keeps the first.
+	const maxSubjects = 512
+	for i, f := range out.Findings {
+		out.Findings[i].Subjects = f.Subjects[:min(len(f.Subjects), maxSubjects)]
+	}
 	if job := result.Job; job.ArrayTask != "" {
 		out.ArrayID = job.ArrayJob + "_" + job.ArrayTask
 	}

@@ -18,11 +18,13 @@ import (
 
 func demoCommand() command {
 	return command{name: "demo", summary: "simulate a 32-node job, and print its report", help: `
-Simulates five minutes of a 32-node job. Its counters pass through the real
-recorder, storage and merge. The report is labelled as simulated.
+Simulates five minutes of a 32-node job that meets a noisy neighbour and a bad
+cable. Its counters pass through the real recorder, storage and rules. The
+report is labelled as simulated.
 
 Examples:
   ibprof demo
+  ibprof demo --format html > demo.html
   ibprof demo --output demo && ibprof export demo totals`,
 		bind: func(flags *pflag.FlagSet) action {
 			o := replay.Options{Format: table.Parquet}

@@ -13,14 +13,16 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ibprof/ibprof/capture/session"
 	"github.com/ibprof/ibprof/internal/catalog"
 	"github.com/ibprof/ibprof/internal/plaintext"
 	"github.com/ibprof/ibprof/internal/settings"
 	"github.com/ibprof/ibprof/internal/units"
+	"github.com/ibprof/ibprof/report"
 )
 
 func listCommand() command {
-	return command{name: "list", arguments: "[FOLDER]", summary: "list sessions by user, node and time", help: `
+	return command{name: "list", arguments: "[FOLDER]", summary: "list sessions by user, node, time and finding", help: `
 Lists the sessions that you may read, oldest first: those under FOLDER, or else
 those under --root and in the working folder. A time is local unless it has a
 zone: 03:00 (the last), 2026-01-02, "2026-01-02 03:00", or 2h for two hours ago.
@@ -28,6 +30,7 @@ zone: 03:00 (the last), 2026-01-02, "2026-01-02 03:00", or 2h for two hours ago.
 Examples:
   ibprof list --user jdoe --from 7d
   ibprof list --node node0042 --at 03:00
+  ibprof list --finding link-errors,link-flap --subject leaf01:2
   ibprof list --format json`,
 		bind: func(flags *pflag.FlagSet) action {
 			var filter catalog.Filter
@@ -37,7 +40,9 @@ Examples:
 			flags.Var(settings.Moment(&at, time.Now), "at", "only sessions that were running at this time")
 			flags.Var(settings.Moment(&filter.From, time.Now), "from", "only sessions that ended at this time or later")
 			flags.Var(settings.Moment(&filter.To, time.Now), "to", "only sessions that began at this time or earlier")
-			settings.Scope(flags, "user", "node", "at", "from", "to")
+			flags.Var(settings.Choices(&filter.Findings, report.FindingCodes()...), "finding", "only sessions with a finding that has one of these `codes`")
+			flags.StringVar(&filter.Subject, "subject", "", "only sessions with a finding about this `name`: a host, a switch, a port, job:ID or a storage target")
+			settings.Scope(flags, "user", "node", "at", "from", "to", "finding", "subject")
 			asJSON, sessions := bindTextOrJSON(flags), bindFinder(flags)
 			return func(_ context.Context, in *invocation) (err error) {
 				if err := in.expect(0, 1); err != nil {
@@ -82,9 +87,21 @@ func writeJSON[T any](w io.Writer, v T) error {
 	return out.Encode(v)
 }
 
+// gravest gives the code of a session's first warning, and the number of others.
+func gravest(e catalog.Entry) string {
+	warnings := slices.DeleteFunc(slices.Clone(e.Findings), func(f session.Finding) bool { return f.Severity == "info" })
+	switch len(warnings) {
+	case 0:
+		return "-"
+	case 1:
+		return warnings[0].Code
+	}
+	return fmt.Sprintf("%s+%d", warnings[0].Code, len(warnings)-1)
+}
+
 func writeList(w io.Writer, entries []catalog.Entry) error {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, "JOB\tUSER\tSTART\tTIME\tNODES\tSENT\tSTATE\tEXIT\tSESSION")
+	fmt.Fprintln(out, "JOB\tUSER\tSTART\tTIME\tNODES\tSENT\tSTATE\tEXIT\tFINDING\tSESSION")
 	for _, e := range entries {
 		sent, exit, state := "-", "-", string(e.State)
 		if e.XmitBytes != nil {
@@ -99,8 +116,8 @@ func writeList(w io.Writer, entries []catalog.Entry) error {
 			state = "simulated"
 		}
 		text := plaintext.Terminal
-		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\t%s\n", text(cmp.Or(e.JobID, "-")), text(cmp.Or(e.User, "-")),
-			e.Start.Local().Format("2006-01-02 15:04:05 MST"), units.Duration(e.End.Sub(e.Start)), len(e.Nodes), sent, text(state), exit, text(e.Dir))
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\t%s\t%s\n", text(cmp.Or(e.JobID, "-")), text(cmp.Or(e.User, "-")),
+			e.Start.Local().Format("2006-01-02 15:04:05 MST"), units.Duration(e.End.Sub(e.Start)), len(e.Nodes), sent, text(state), exit, text(gravest(e)), text(e.Dir))
 	}
 	return out.Flush()
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,19 +25,26 @@ Examples:
   ibprof report
   ibprof report 4711 --step 2
   ibprof report run1 --from 90s --to 5m
-  ibprof report run1 --format json --output run1.json`,
+  ibprof report run1 --format json --output run1.json
+  ibprof report run1 --fail-on warning`,
 		bind: func(flags *pflag.FlagSet) action {
 			format, output, window := bindFormat(flags), bindOutputFile(flags), bindWindow(flags)
 			sessions, with := bindFinder(flags), bindWith(flags)
 			var thresholds report.Thresholds
 			bindThresholds(flags, &thresholds)
+			listThresholds := flags.Bool("list-thresholds", false, "print the thresholds in force, with their reasons, and no report")
+			settings.Scope(flags, "list-thresholds")
+			failOn := bindFailOn(flags)
 			return func(ctx context.Context, in *invocation) error {
 				if err := in.expect(0, 1); err != nil {
 					return err
 				}
+				if *listThresholds {
+					return in.writeOutput(*output, func(w io.Writer) error { return writeThresholds(w, thresholds) })
+				}
 				s, err := sessions.open(in, 0)
 				if brief := (briefError{}); errors.As(err, &brief) && *window == (report.Window{}) {
-					return in.writeOutput(*output, func(w io.Writer) error { return writeBrief(w, brief, *format) })
+					return cmp.Or(in.writeOutput(*output, func(w io.Writer) error { return writeBrief(w, brief, *format) }), failOn(findingsOf(brief)))
 				} else if err != nil {
 					return err
 				}
@@ -52,7 +60,7 @@ Examples:
 				if err != nil {
 					return err
 				}
-				return in.writeOutput(*output, func(w io.Writer) error { return merged.Write(w, *format) })
+				return cmp.Or(in.writeOutput(*output, func(w io.Writer) error { return merged.Write(w, *format) }), failOn(merged.Findings()))
 			}
 		}}
 }
@@ -76,6 +84,13 @@ func bindWindow(flags *pflag.FlagSet) *report.Window {
 	flags.StringVar(&w.To, "to", "", "end at this `time`")
 	settings.Scope(flags, "step", "command", "from", "to")
 	return &w
+}
+
+// findingsOf reads the findings of a session of which only the reports were kept.
+func findingsOf(brief briefError) []session.Finding {
+	var kept struct{ Findings []session.Finding }
+	_ = json.Unmarshal(brief.JSON, &kept) // it was valid JSON within the summary, or is absent
+	return kept.Findings
 }
 
 func writeBrief(w io.Writer, brief briefError, format report.Format) error {

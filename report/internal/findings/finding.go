@@ -86,7 +86,4 @@ type Diagnosis struct {
 	Findings []Finding
 }
 
-// AtLeast reports whether s is as grave as other.
-func (s Severity) AtLeast(other Severity) bool { return s.rank() >= other.rank() }
-
 func (s Severity) rank() int { return slices.Index([]Severity{Info, Warning, Critical}, s) }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ibprof/ibprof/internal/series"
 	"github.com/ibprof/ibprof/internal/units"
+	"github.com/ibprof/ibprof/report/internal/findings"
 	"github.com/ibprof/ibprof/report/internal/merge"
 	"github.com/ibprof/ibprof/report/internal/page"
 )
@@ -20,9 +21,9 @@ const (
 )
 
 // Page makes the summary of a result.
-func Page(r *merge.Result) page.Page {
+func Page(r *merge.Result, d findings.Diagnosis) page.Page {
 	return page.Page{Title: title(r), Sections: []page.Section{
-		header(r), traffic(r), members(r), risen(r), fabricSection(r), lustreSection(r), context(r), quality(r), overhead(r),
+		header(r), verdict(d), found(r, d), traffic(r), members(r), risen(r, d), fabricSection(r), lustreSection(r), context(r), quality(r), overhead(r),
 	}}
 }
 

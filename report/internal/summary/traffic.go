@@ -9,6 +9,7 @@ import (
 	"github.com/ibprof/ibprof/internal/counter"
 	"github.com/ibprof/ibprof/internal/record"
 	"github.com/ibprof/ibprof/internal/units"
+	"github.com/ibprof/ibprof/report/internal/findings"
 	"github.com/ibprof/ibprof/report/internal/merge"
 	"github.com/ibprof/ibprof/report/internal/page"
 )
@@ -144,22 +145,20 @@ func balance(what string, b *merge.Balance) string {
 		what, b.Greatest, b.GreatestOverMean, b.Least, b.LeastOverMean)
 }
 
-// risen lists the error counters that rose.
-func risen(r *merge.Result) page.Section {
+// risen lists the error counters that rose, if no finding accounts for them.
+func risen(r *merge.Result, d findings.Diagnosis) page.Section {
 	type rise struct {
 		subject string
 		class   counter.Class
 		merge.Metric
 	}
 	var rises []rise
-	watched := false
 	for _, h := range r.Hosts {
 		for _, port := range h.Ports() {
 			for _, m := range port.Metrics {
-				if class := counter.Named(m.Name).Class; class >= counter.LinkError && m.Total.Known {
-					if watched = true; m.Total.Value > 0 {
-						rises = append(rises, rise{subject(h, port), class, m})
-					}
+				class := counter.Named(m.Name).Class
+				if class >= counter.LinkError && m.Total.Value > 0 && !told(d, subject(h, port), m.Name, class == counter.Retry || class == counter.Congestion) {
+					rises = append(rises, rise{subject(h, port), class, m})
 				}
 			}
 		}
@@ -167,7 +166,7 @@ func risen(r *merge.Result) page.Section {
 	slices.SortStableFunc(rises, func(a, b rise) int {
 		return cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(b.Total.Value, a.Total.Value))
 	})
-	s := page.Section{Heading: "Errors and retries"}
+	s := page.Section{Heading: "Other errors and retries"}
 	t := page.Table{Header: []string{"", "counter", "rose by", "between"}, Align: "llrr"}
 	for _, e := range rises[:min(len(rises), maxRows)] {
 		t.Rows = append(t.Rows, []string{e.subject, e.Name, amount(e.Total, units.Count), offset(r, e.From) + "-" + offset(r, e.To)})
@@ -175,8 +174,6 @@ func risen(r *merge.Result) page.Section {
 	s.Add(t)
 	if len(rises) > maxRows {
 		s.Add(page.Paragraph(fmt.Sprintf("%d more are in the JSON report.", len(rises)-maxRows)))
-	} else if watched && len(rises) == 0 {
-		s.Add(page.Paragraph("None of the error counters that could be read rose."))
 	}
 	return s
 }

@@ -1,0 +1,25 @@
+//go:build lab
+
+package report_test
+
+import (
+	"flag"
+	"testing"
+)
+
+// Rules are tuned on seeds below 100,000. Whoever tunes them on the range that
+// is measured must move it on to a fresh one, and update the manual's figures.
+var (
+	firstSeed = flag.Uint64("first-seed", 100_000, "the scenario suite's first seed")
+	seeds     = flag.Int("seeds", 500, "the number of scenarios in the suite")
+)
+
+func TestFindingsInTheScenarioSuite(t *testing.T) {
+	s := runSuite(t, *firstSeed, *seeds)
+	if 100*s.faults.found < 95*s.faults.visible {
+		t.Errorf("%d of %d faults were found, which is under 95%%", s.faults.found, s.faults.visible)
+	}
+	if 100*s.alarmed > 2*s.healthy {
+		t.Errorf("%d of %d healthy jobs had a warning, which is over 2%%", s.alarmed, s.healthy)
+	}
+}

@@ -1,0 +1,61 @@
+package findings
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// role is what a port is there for.
+type role uint8
+
+const (
+	computeRole role = iota
+	storageRole
+)
+
+// assignRoles goes by the settings, and else by subnets. The subnet with the
+// most ports is for computing, and so is any that carries messages; the others
+// are for storage.
+func (q *inquiry) assignRoles() {
+	type subnet struct{ ports, messages float64 }
+	key := func(p *port) string { return p.Facts().LinkLayer + p.Facts().Subnet }
+	subnets := map[string]subnet{}
+	for _, p := range q.ports {
+		if s := subnets[key(p)]; p.line() > 0 {
+			subnets[key(p)] = subnet{s.ports + 1, s.messages + p.seen.sum}
+		}
+	}
+	var largest subnet
+	var mostMessages float64
+	for _, s := range subnets {
+		if s.ports > largest.ports || s.ports == largest.ports && s.messages > largest.messages {
+			largest = s
+		}
+		mostMessages = max(mostMessages, s.messages)
+	}
+	for _, p := range q.ports {
+		s := subnets[key(p)]
+		switch {
+		case p.isAmong(q.limits.StoragePorts):
+			p.role = storageRole
+		case p.isAmong(q.limits.ComputePorts) || s == largest || s.messages > mostMessages/4:
+			p.role = computeRole
+		default:
+			p.role = storageRole
+		}
+	}
+}
+
+func (p *port) isAmong(patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		device, _ := path.Match(pattern, p.Device)
+		whole, _ := path.Match(pattern, p.String())
+		return device || whole || strings.EqualFold(pattern, p.Facts().Subnet)
+	})
+}
+
+// rails lists a host's compute ports that had a link.
+func (h *host) rails() []*port {
+	return slices.DeleteFunc(slices.Clone(h.ports), func(p *port) bool { return p.role != computeRole || p.line() == 0 })
+}

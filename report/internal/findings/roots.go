@@ -1,0 +1,203 @@
+package findings
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ibprof/ibprof/fabric"
+	"github.com/ibprof/ibprof/internal/counter"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+)
+
+// root is a link that held traffic back: it was full, or it waited on an adapter.
+// The links that waited for it are victims.
+type root struct {
+	*fabric.LinkSummary
+	index int
+	// held has the steps in which it was a root. Its level is the greatest stall
+	// that was seen behind it, which is zero where the senders' wait is unknown.
+	held  stretch
+	steps []int
+	// load is what it carried in those steps.
+	load fabric.Load
+	// blocked counts those in which it waited itself.
+	blocked int
+}
+
+// exits are the links that leave a switch, and entries those that enter it.
+type crossing struct {
+	entries, exits []int
+	// leaf says that what comes from other switches can only go to hosts.
+	leaf bool
+}
+
+// tracer follows wait downstream, one step of the sweeps at a time.
+type tracer struct {
+	*inquiry
+	switches []*crossing
+	roots    map[int]*root
+	// For each link in the current step: the share of time it waited, whether
+	// that is known, and the share of its rate that was in use.
+	stall, use []float64
+	waitKnown  []bool
+}
+
+// findRoots gives the links that were roots for long enough, the worst first.
+func (q *inquiry) findRoots() []*root {
+	f := q.Fabric
+	n := len(f.Links)
+	t := tracer{inquiry: q, switches: q.crossings(), roots: map[int]*root{}, stall: make([]float64, n), use: make([]float64, n), waitKnown: make([]bool, n)}
+	for i := range f.Steps {
+		t.trace(i)
+	}
+	var roots []*root
+	for _, r := range t.roots {
+		// A counter that pegged in the stall cannot tell how long that went on.
+		pegged := r.blocked > 0 && r.load.Wait.Marks&series.Saturated != 0
+		if pegged || r.held.time >= q.limits.Sustained*q.whole().seconds() {
+			roots = append(roots, r)
+		}
+	}
+	slices.SortFunc(roots, func(a, b *root) int { return cmp.Or(cmp.Compare(b.weight(), a.weight()), a.index-b.index) })
+	return roots
+}
+
+// weight ranks roots: by how long and how full, and by the stalls behind them.
+func (r *root) weight() float64 {
+	use, _ := r.load.Utilisation()
+	return r.held.time*use + r.held.sum
+}
+
+func (q *inquiry) crossings() []*crossing {
+	var all []*crossing
+	at := map[fabric.GUID]*crossing{}
+	of := func(e fabric.End) *crossing {
+		if at[e.Node] == nil {
+			at[e.Node] = &crossing{}
+			all = append(all, at[e.Node])
+		}
+		return at[e.Node]
+	}
+	for i, l := range q.Fabric.Links {
+		if l.From.Kind == fabric.Switch {
+			of(l.From).exits = append(of(l.From).exits, i)
+		}
+		if l.To.Kind == fabric.Switch && l.Job {
+			of(l.To).entries = append(of(l.To).entries, i)
+		}
+	}
+	for _, leaf := range q.Fabric.Placement.Leaves {
+		if c := at[leaf.GUID]; c != nil {
+			c.leaf = !leaf.Transit
+		}
+	}
+	return all
+}
+
+func (t *tracer) trace(at int) {
+	s := &t.Fabric.Steps[at]
+	during := span{s.From, s.To}
+	for i, load := range s.Links {
+		stall, known := load.Stalled(t.limits.TickBits)
+		t.stall[i], t.waitKnown[i] = stall, known && load.Wait.Marks&(series.Saturated|series.Reset) == 0
+		t.use[i], _ = load.Utilisation()
+	}
+	// A dead link stalls all that lead to it, and has no load to show it by.
+	if flap := t.earlier(during, LinkFlap); flap != nil && slices.Max(t.stall) >= t.limits.Stall {
+		flap.fold("Traffic stalled meanwhile.", shareOf("stall", "stalled (estimate)", slices.Max(t.stall)))
+		return
+	}
+	found := map[int]float64{}
+	full := t.limits.Full / t.burstiness(during)
+	for _, c := range t.switches {
+		t.traceSwitch(c, true, full, found)
+		t.traceSwitch(c, false, full, found)
+	}
+	for i, stall := range found {
+		r := t.roots[i]
+		if r == nil {
+			r = &root{LinkSummary: &t.Fabric.Links[i], index: i}
+			t.roots[i] = r
+		}
+		r.held.add(during, stall)
+		r.steps = append(r.steps, at)
+		if r.load.Add(s.Links[i]); t.isBlocked(i) {
+			r.blocked++
+		}
+	}
+}
+
+// isBlocked reports whether a link waits on the adapter at its end.
+func (t *tracer) isBlocked(i int) bool {
+	return t.Fabric.Links[i].To.Kind != fabric.Switch && t.stall[i] >= t.limits.Stall && t.use[i] < t.limits.Full
+}
+
+// traceSwitch finds the roots among a switch's exits, for the traffic that comes
+// from hosts or for that from other switches. A full exit is a root if senders
+// waited, or if their wait is unknown. So is the busiest exit if they waited and
+// no exit passes the wait on: it was full for a part of the step.
+func (t *tracer) traceSwitch(c *crossing, fromHosts bool, full float64, found map[int]float64) {
+	pressure, blind := t.pressure(c, fromHosts)
+	stalled := pressure >= t.limits.Stall
+	busiest, onward := -1, 0.0
+	for _, i := range c.exits {
+		l := &t.Fabric.Links[i]
+		if c.leaf && !fromHosts && l.To.Kind == fabric.Switch {
+			continue
+		}
+		if t.isBlocked(i) && (l.Job || stalled) {
+			found[i] = max(found[i], pressure, t.stall[i])
+		} else if l.Job && t.use[i] >= full && (stalled || blind) {
+			found[i] = max(found[i], pressure)
+		}
+		if onward = max(onward, t.stall[i]); l.Job && (busiest < 0 || t.use[i] > t.use[busiest]) {
+			busiest = i
+		}
+		if l.Job && !t.waitKnown[i] {
+			onward = 1 // it may have passed the wait on
+		}
+	}
+	// Senders wait for no longer than a root is full.
+	if stalled && busiest >= 0 && onward < pressure/2 && t.use[busiest] >= pressure*t.limits.Full {
+		found[busiest] = max(found[busiest], pressure)
+	}
+}
+
+// pressure is the greatest stall on a switch's entries of one kind. It is blind
+// if the wait of most that carried traffic is unknown.
+func (t *tracer) pressure(c *crossing, fromHosts bool) (pressure float64, blind bool) {
+	var known, unknown float64
+	for _, i := range c.entries {
+		if (t.Fabric.Links[i].From.Kind != fabric.Switch) != fromHosts {
+			continue
+		}
+		if t.use[i] < t.limits.Full {
+			pressure = max(pressure, t.stall[i])
+		}
+		if t.waitKnown[i] {
+			known += t.use[i]
+		} else {
+			unknown += t.use[i]
+		}
+	}
+	return pressure, unknown > known
+}
+
+// burstiness is the job's greatest rate over its mean, in the time between two
+// sweeps. A link that is full during bursts shows that much less. Others' traffic
+// does not follow the job's bursts, so little of this is believed.
+func (q *inquiry) burstiness(during span) float64 {
+	const most = 1.2
+	sent := q.Signal(record.KindPort, counter.XmitBytes)
+	if sent == nil {
+		return 1
+	}
+	var all stretch
+	for i := q.Grid.Index(during.from); i <= q.Grid.Index(during.to-1); i++ {
+		if rate, known := rateAt(sent.Sum, i); known {
+			all.add(step(q.Grid, i), rate)
+		}
+	}
+	return min(max(ratio(all.peak, all.mean()), 1), most)
+}
