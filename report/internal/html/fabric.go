@@ -1,0 +1,5 @@
+package html
+
+type fabricView struct{}
+
+func (b *builder) fabric() *section { return &section{} }
