@@ -63,11 +63,11 @@ func (b *builder) addFindings() {
 func evidenceFor(f *finding) []string {
 	switch f.Code {
 	case "link-errors", "link-flap", "rdma-retries":
-		return []string{"errors", "faults", "fabric", "sent"}
+		return []string{"faults", "errors", "fabric", "sent"}
 	case "link-degraded":
 		return []string{"faults", "ports", "fabric", "sent"}
 	case "congestion", "noisy-neighbour":
-		return []string{"fabric", "link-load", "wait", "sent"}
+		return []string{"fabric", "link-load", "foreign", "wait"}
 	case "link-saturated":
 		return []string{"sent", "received", "link-load"}
 	case "scattered-placement":
@@ -81,14 +81,14 @@ func evidenceFor(f *finding) []string {
 	case "tcp-fallback":
 		return []string{"net", "ipoib", "sent"}
 	case "lustre-hot-target":
-		return []string{"targets", "written", "read"}
+		return []string{"target-load", "targets"}
 	case "metadata-storm":
-		return []string{"metadata", "lustre"}
+		return []string{"all-metadata", "metadata", "operations"}
 	case "data-gaps":
 		return []string{"quality"}
 	}
 	if f.Area == findings.Storage {
-		return []string{"lustre", "written", "read"}
+		return []string{"lustre", "all-written", "all-read", "targets"}
 	}
 	return nil
 }

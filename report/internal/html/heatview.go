@@ -66,7 +66,7 @@ func (c *chart) addHeat(m *heat.Map, noun string, members []member) {
 	}
 	v.Means, v.Peaks, v.Labels, c.Heat = means.String(), peaks.String(), thin(labels, v.Height), v
 	if m.Per > 1 {
-		c.Note = fmt.Sprintf("A row is %d %ss and shows their greatest; its lower half shows their least where that is far lower, or unknown.", m.Per, noun)
+		c.Note = fmt.Sprintf("A row shows the greatest of %d; its lower half shows the least %s where that is far lower, or unknown.", m.Per, noun)
 	}
 }
 

@@ -40,6 +40,7 @@ func (b *builder) quality() *section {
 		s.Remarks = append(s.Remarks, fmt.Sprintf("A column of a chart spans about %s and shows the peak in that time; a line labelled as a mean shows the mean.",
 			duration(b.Grid.Step*series.Micros(b.Grid.Len)/series.Micros(columns))))
 	}
+	s.Remarks = append(s.Remarks, b.fabricRemarks()...)
 	for _, note := range b.Notes {
 		s.Remarks = append(s.Remarks, note.Text)
 	}

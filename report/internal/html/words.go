@@ -89,3 +89,10 @@ func some(names []string, few int) string {
 	}
 	return strings.Join(shown, ", ")
 }
+
+func plural(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
