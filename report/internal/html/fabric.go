@@ -103,17 +103,23 @@ func (b *builder) rankedLinks() (links []int) {
 // swept gives each step of the page the greatest value of the fabric's steps that overlap it.
 func (b *builder) swept(value heat.Source) heat.Source {
 	steps := b.Fabric.Steps
-	return func(i int) (top float64, marks series.Marks) {
+	return func(i int) (float64, series.Marks) {
 		// A sweep is a little late, and must not reach into the next step for that.
 		from, to := b.axis.Time(i)+b.axis.Step/10, b.axis.Time(i+1)-b.axis.Step/10
-		known := false
-		for j := sort.Search(len(steps), func(j int) bool { return steps[j].To > from }); j < len(steps) && steps[j].From < to; j++ {
-			if v, m := value(j); m.Known() {
-				top, marks, known = max(top, v), marks|m, true
-			}
-		}
-		return top, markUnknown(marks, known)
+		return greatest(value, sort.Search(len(steps), func(j int) bool { return steps[j].To > from }),
+			sort.Search(len(steps), func(j int) bool { return steps[j].From >= to }))
 	}
+}
+
+// greatest is the peak of the steps from from up to to.
+func greatest(at heat.Source, from, to int) (top float64, marks series.Marks) {
+	known := false
+	for i := from; i < to; i++ {
+		if v, m := at(i); m.Known() {
+			top, marks, known = max(top, v), marks|m, true
+		}
+	}
+	return top, markUnknown(marks, known)
 }
 
 func markUnknown(marks series.Marks, known bool) series.Marks {
