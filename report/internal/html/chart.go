@@ -3,6 +3,7 @@ package html
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -137,7 +138,7 @@ type shape struct{ Class, Path string }
 
 // Shapes draws the curves. Where a value is unknown a curve breaks off.
 func (c *chart) Shapes() (shapes []shape) {
-	for _, cv := range c.Curves {
+	for _, cv := range slices.Backward(c.Curves) {
 		var fill, line strings.Builder
 		runs(len(cv.Values), cv.known, func(from, to int) {
 			fmt.Fprintf(&line, "M%d %d", from, c.y(cv.Values[from]))

@@ -33,10 +33,8 @@ func (b *builder) fabric() *section {
 		if c := b.foreignChart(); c != nil {
 			s.Charts = append(s.Charts, c)
 		}
-		s.addTable(b.linkTable(links))
 	}
 	s.addTable(b.faultTable())
-	s.addTable(b.leafTable())
 	return s
 }
 
@@ -167,7 +165,8 @@ func (b *builder) foreignChart() *chart {
 	return c
 }
 
-func (b *builder) linkTable(links []int) *table {
+func (b *builder) linkTable() *table {
+	links := b.rankedLinks()
 	t := &table{ID: "links", Title: "Links", Align: "lllrrrrr", Header: []string{"From", "To", "Rate", "Carried", "Others', at least", "Wait ticks", "Mean load", "Peak load"}}
 	if len(links) > maxLinkRows {
 		t.Note = fmt.Sprintf("%d of %d: those that findings name, and the fullest.", maxLinkRows, len(links))

@@ -53,7 +53,7 @@ func (b *builder) concern(subject string, odd bool) int {
 }
 
 func (b *builder) hosts() *section {
-	s := &section{ID: "tables", Title: "Hosts and ports"}
+	s := &section{ID: "tables", Title: "Tables"}
 	var hosts, ports []entry
 	for _, h := range b.Hosts {
 		hosts = append(hosts, entry{h, &h.Sum, b.concern(h.Name, h.State != session.Complete)})
@@ -67,6 +67,10 @@ func (b *builder) hosts() *section {
 		Header: slices.Concat([]string{"Host", "Recording"}, trafficHeader, []string{"CPU busy", "Memory"})}, hosts, maxHostRows, "hosts", hostRow))
 	s.addTable(entryTable(&table{ID: "ports", Title: "Ports", Align: "llrrrrrr",
 		Header: slices.Concat([]string{"Port", "Link"}, trafficHeader, []string{"Mean packet"})}, ports, maxPortRows, "ports", portRow))
+	if b.Fabric != nil {
+		s.addTable(b.linkTable())
+		s.addTable(b.leafTable())
+	}
 	return s
 }
 

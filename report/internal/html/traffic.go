@@ -26,7 +26,7 @@ func (b *builder) totals() *section {
 	s.Tiles = []tile{b.trafficTile("Sent", counter.XmitBytes), b.trafficTile("Received", counter.RcvBytes), packets}
 	if balance := b.HostBalance; balance != nil {
 		s.Tiles = append(s.Tiles, tile{Label: "Busiest host over the mean", Value: cell{Text: fmt.Sprintf("%.2f×", balance.GreatestOverMean)}.with(balance.Marks),
-			Detail: fmt.Sprintf("%s; the quietest, %s, had %.2f×", name(balance.Greatest), name(balance.Least), balance.LeastOverMean)})
+			Detail: fmt.Sprintf("%s. The quietest was %s, at %.2f×.", name(balance.Greatest), name(balance.Least), balance.LeastOverMean)})
 	}
 	c := &chart{ID: "overview", Title: "RDMA traffic of all ports", Axis: b.axis, Unit: byteRate, Tall: true}
 	c.addPeaks("sent", "first area", rates(sent.Sum))
