@@ -49,3 +49,11 @@ func NewIntegrator(w Window) (*Integrator, error) { return load.New(w) }
 func NewLatest(maxAge time.Duration, jobTag string, now func() time.Time) *Latest {
 	return load.NewLatest(maxAge, jobTag, now)
 }
+
+// JobFilter keeps other jobs out of one job's records.
+type JobFilter = load.JobFilter
+
+// NewJobFilter returns the filter for a job, a tag and a format as in [Window].
+func NewJobFilter(job, tag, format string) (*JobFilter, error) {
+	return load.NewJobFilter(job, tag, format)
+}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"slices"
 	"time"
 
@@ -129,6 +130,11 @@ func writeChunk(s *session.Session, kind, extension string, from, to series.Micr
 // RecordChunks lists the chunks that may hold records near a window.
 func RecordChunks(s *session.Session, from, to series.Micros) ([]session.Chunk, error) {
 	return s.Chunks(recordsKind, from-series.Of(Margin), to+series.Of(Margin))
+}
+
+// AllRecordChunks lists a session's chunks of records.
+func AllRecordChunks(s *session.Session) ([]session.Chunk, error) {
+	return s.Chunks(recordsKind, 0, math.MaxInt64)
 }
 
 // ReadRecords passes on the records of chunks. A damaged chunk is named in the

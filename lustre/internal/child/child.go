@@ -16,7 +16,7 @@ import (
 // Run starts argv without a shell and hands its output to read. When ctx ends
 // or read fails, the program and all that it started are killed. Errors name
 // the program but not its arguments.
-func Run(ctx context.Context, argv []string, stderr io.Writer, read func(io.Reader) error) error {
+func Run(ctx context.Context, dir string, argv []string, stderr io.Writer, read func(io.Reader) error) error {
 	if len(argv) == 0 {
 		return errors.New("no command is set")
 	}
@@ -27,6 +27,7 @@ func Run(ctx context.Context, argv []string, stderr io.Writer, read func(io.Read
 	defer cancel()
 
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "PYTHONUNBUFFERED=1") // or records come in blocks, minutes late
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

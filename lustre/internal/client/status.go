@@ -52,8 +52,8 @@ func (c *Client) explain(err error) (Access, string) {
 	_, debugErr := os.Stat(filepath.Join(c.debug, "lustre"))
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return NeedsRoot, fmt.Sprintf("Lustre's client statistics need root (%v): record from the scheduler's hooks, "+
-			"and if this is root already, check the kernel's lockdown mode%s", err, meanwhile)
+		return NeedsRoot, "Lustre's client statistics need root: record from the scheduler's hooks, " +
+			"and if this is root already, check the kernel's lockdown mode" + meanwhile
 	case errors.Is(err, fs.ErrNotExist) && errors.Is(debugErr, fs.ErrNotExist):
 		return DebugfsNotMounted, fmt.Sprintf("Lustre is mounted but debugfs is not mounted: run `mount -t debugfs none %s` as root%s", c.debug, meanwhile)
 	}

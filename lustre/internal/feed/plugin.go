@@ -15,6 +15,7 @@ import (
 // its settings file. The password stays in that file.
 type Plugin struct {
 	Command []string // the program and its arguments; no shell is involved
+	Dir     string   // its working folder; empty for ours
 }
 
 // Stream implements Source. A plugin that fails before its first record is an
@@ -35,7 +36,7 @@ func (p Plugin) Stream(ctx context.Context, log *slog.Logger, emit func(record.R
 	for {
 		var stderr child.Tail
 		started := time.Now()
-		err := child.Run(ctx, p.Command, &stderr, in.readPrinted)
+		err := child.Run(ctx, p.Dir, p.Command, &stderr, in.readPrinted)
 		switch {
 		case in.emitErr != nil:
 			return in.tally, in.emitErr

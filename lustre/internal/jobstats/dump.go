@@ -56,6 +56,7 @@ type Entry struct {
 // Lines may carry a host prefix from pdsh or clush.
 type Command struct {
 	Argv    []string      // no shell is involved
+	Dir     string        // its working folder; empty for ours
 	Timeout time.Duration // zero for 30 s
 }
 
@@ -68,7 +69,7 @@ func (c Command) Read(ctx context.Context, job Job) (Dump, error) {
 	var dump Dump
 	var stderr child.Tail
 	var parseErr error
-	err := child.Run(limited, c.Argv, &stderr, func(r io.Reader) error {
+	err := child.Run(limited, c.Dir, c.Argv, &stderr, func(r io.Reader) error {
 		if dump, parseErr = Read(r, "the job_stats command's output", job); parseErr != nil {
 			_, err := io.Copy(io.Discard, r) // the command's own failure says more
 			return err

@@ -176,7 +176,7 @@ func TestRefusals(t *testing.T) {
 
 func TestCommand(t *testing.T) {
 	run := func(script string, timeout time.Duration) (Dump, error) {
-		return Command{[]string{"sh", "-c", script, "sh", ost(0, wrote("7", 0, 42))}, timeout}.Read(t.Context(), Job{ID: "7"})
+		return Command{Argv: []string{"sh", "-c", script, "sh", ost(0, wrote("7", 0, 42))}, Timeout: timeout}.Read(t.Context(), Job{ID: "7"})
 	}
 	if d, err := run(`printf %s "$1"`, 0); err != nil || d.Partial || d.Time.IsZero() || d.Targets[0].Entries[0].Counters["write_bytes"] != 42 {
 		t.Errorf("%+v, %v", d, err)

@@ -10,6 +10,7 @@ import (
 	"github.com/ibprof/ibprof/capture/session"
 	"github.com/ibprof/ibprof/internal/lustredata"
 	"github.com/ibprof/ibprof/internal/series"
+	"github.com/ibprof/ibprof/internal/units"
 	"github.com/ibprof/ibprof/lustre"
 )
 
@@ -48,7 +49,7 @@ func (r *Result) addServerLoad(ctx context.Context, l *Lustre, s, site *session.
 	}
 }
 
-// integrate reads the session's records and the site's. One that both have counts once.
+// integrate reads the session's records, and the site's from before and after those. One that both have counts once.
 func (r *Result) integrate(ctx context.Context, s, site *session.Session, settings lustredata.Settings) (load lustre.Load, found bool) {
 	in, err := lustre.NewIntegrator(lustre.Window{From: r.Start.Time(), To: max(r.End, r.Start+1).Time(), Step: r.coarser(r.Grid.Step, maxServerSteps).Step.Duration(),
 		Job: settings.JobID, JobTag: settings.JobTag, JobFormat: settings.JobFormat})
@@ -56,34 +57,47 @@ func (r *Result) integrate(ctx context.Context, s, site *session.Session, settin
 		r.lustreNote("seastream-settings", "SeaStream's records cannot be used: %v.", err)
 		return load, false
 	}
-	for _, from := range []*session.Session{s, site} {
-		if from == nil {
-			continue
-		}
+	read := func(from *session.Session, takes func(from, to series.Micros) bool) []session.Chunk {
 		chunks, err := lustredata.RecordChunks(from, r.Start, r.End)
+		chunks = slices.DeleteFunc(chunks, func(c session.Chunk) bool { return !takes(c.From, c.To) })
 		if found = found || len(chunks) > 0; err == nil {
 			err = lustredata.ReadRecords(ctx, from, chunks, func(record *lustre.Record) error {
-				in.Add(*record)
+				if at := series.At(record.Time); takes(at, at) {
+					in.Add(*record)
+				}
 				return nil
 			})
 		}
 		if err != nil {
 			r.lustreNote("damaged", "Some of SeaStream's records cannot be read: %v.", err)
 		}
+		return chunks
+	}
+	first, last := series.Micros(math.MaxInt64), series.Micros(0)
+	for _, c := range read(s, func(_, _ series.Micros) bool { return true }) {
+		first, last = min(first, c.From), max(last, c.To)
+	}
+	if site != nil {
+		// The session's own last minutes may lack records that came late.
+		read(site, func(from, to series.Micros) bool { return from < first || to > last-series.Of(lustredata.Margin) })
+		if others, _ := lustredata.AllRecordChunks(site); !found && len(others) > 0 {
+			r.lustreNote("seastream-site", "%s has no SeaStream records of the job's time.", site.Dir())
+		}
 	}
 	return in.Finish(), found
 }
 
 func (r *Result) noteRecords(load lustre.Load) {
-	if n := load.Counts.Untagged; n > 0 {
+	matched := slices.ContainsFunc(load.Filesystems, func(f lustre.FilesystemLoad) bool { return f.Job != nil })
+	if n := load.Counts.Untagged; n > 0 && !matched {
 		r.lustreNote("seastream-job-tag", "%d of SeaStream's job records lack the tag with the job's id; name it with --seastream-job-tag.", n)
 	}
 	if n := load.Counts.Overflow; n > 0 {
 		r.lustreNote("seastream-overflow", "%d of SeaStream's records were left out, because there are too many series; the servers' totals are too low.", n)
 	}
 	if n := len(load.Outages); n > 0 {
-		r.lustreNote("seastream-gap", "SeaStream could not be received from %s to %s (%d such times in all).",
-			stamp(series.At(load.Outages[0].From)), stamp(series.At(load.Outages[0].To)), n)
+		r.lustreNote("seastream-gap", "SeaStream could not be received during %s, first from %s to %s.",
+			units.Plural(n, "outage"), stamp(series.At(load.Outages[0].From)), stamp(series.At(load.Outages[0].To)))
 	}
 }
 

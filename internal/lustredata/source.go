@@ -1,0 +1,108 @@
+package lustredata
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/lustre"
+)
+
+// Source records a node's Lustre client.
+type Source struct {
+	Sysfs, Procfs string
+	// Session is the folder that ibprof itself writes to.
+	Session string
+	// Insist makes a node without Lustre worth a note.
+	Insist bool
+
+	client *lustre.Client
+	groups Groups
+	noted  []string
+	// mounted are the file systems at the last look, and home is the one with the session.
+	mounted []string
+	home    string
+	own     *record.Group
+}
+
+// String names the source if it blocks.
+func (*Source) String() string { return "Lustre" }
+
+// Read implements record.Source.
+func (s *Source) Read(r *record.Reading) {
+	if s.client == nil {
+		// The recorder says when the targets are due, so the client never does.
+		s.client = lustre.OpenClient(lustre.ClientOptions{Sysfs: s.Sysfs, Procfs: s.Procfs, TargetInterval: math.MaxInt64})
+	}
+	read := s.client.Read
+	if r.Full {
+		read = s.client.ReadAll
+	}
+	all := read(time.Now())
+	r.Reads += len(all)
+	s.groups.Add(r, all)
+	if r.Full {
+		status := s.client.Status()
+		s.note(r, status)
+		s.addOwnWrites(r, status.Filesystems)
+	}
+	if r.Last {
+		s.client.Close()
+	}
+}
+
+// note names each kind of trouble once.
+func (s *Source) note(r *record.Reading, status lustre.ClientStatus) {
+	code := NotePrefix + string(status.Access)
+	if status.Access == lustre.Readable || status.Access == lustre.NoLustre && !(s.Insist && r.First) || slices.Contains(s.noted, code) {
+		return
+	}
+	s.noted = append(s.noted, code)
+	r.Note(code, strings.ToUpper(status.Message[:1])+status.Message[1:]+".")
+}
+
+// addOwnWrites records what the shippers have written, if that went to Lustre.
+func (s *Source) addOwnWrites(r *record.Reading, mounted []string) {
+	if !slices.Equal(mounted, s.mounted) && s.home == "" {
+		s.mounted = mounted
+		s.home, _ = lustre.FilesystemOf(s.Procfs, s.Session) // without it, the amount is unknown
+	}
+	mount := record.Object{Kind: record.KindMount, Device: s.home}
+	if s.home == "" || !slices.ContainsFunc(r.Groups, func(g *record.Group) bool { return g.Object == mount }) {
+		return
+	}
+	written, known := childrensWrites()
+	if !known {
+		return
+	}
+	if s.own == nil {
+		s.own = record.NewGroup(mount, r.SlowInterval, OwnWrites)
+	}
+	s.own.Values[0] = max(s.own.Values[0], written)
+	r.Groups = append(r.Groups, s.own)
+}
+
+// childrensWrites is what this process's finished children have written. The
+// kernel adds that to the process's count, and to none of its threads'.
+func childrensWrites() (uint64, bool) {
+	all, known := bytesWritten("/proc/self/io")
+	threads, _ := filepath.Glob("/proc/self/task/*/io")
+	for _, thread := range threads {
+		own, _ := bytesWritten(thread)
+		all -= min(all, own)
+	}
+	return all, known && len(threads) > 0
+}
+
+func bytesWritten(path string) (uint64, bool) {
+	text, _ := os.ReadFile(path)
+	_, rest, _ := strings.Cut(string(text), "wchar: ")
+	number, _, _ := strings.Cut(rest, "\n")
+	n, err := strconv.ParseUint(number, 10, 64)
+	return n, err == nil
+}
