@@ -151,9 +151,9 @@ func (c *seaStream) conclude(_ context.Context, l *leader) {
 	c.flush(l)
 	switch {
 	case c.kept == 0 && !c.failed && !l.isSite():
-		l.note("seastream-silent", "No record came from SeaStream while the job ran.")
+		l.note(lustredata.NoteSilent, "No record came from SeaStream while the job ran.")
 	case !complete && len(c.heard) > 0:
-		l.note("seastream-late", "Some of SeaStream's records of the job's end had not come yet, so the servers' totals may be lower bounds.")
+		l.note(lustredata.NoteLate, "Some of SeaStream's records of the job's end had not come yet, so the servers' totals may be lower bounds.")
 	}
 }
 

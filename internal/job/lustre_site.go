@@ -48,7 +48,7 @@ func (c *seaStreamCopy) conclude(ctx context.Context, l *leader) {
 	case err != nil:
 		l.note("seastream", fmt.Sprintf("SeaStream could not be copied from the site recorder: %v.", err))
 	case !complete:
-		l.note("seastream-late", fmt.Sprintf("The site recorder did not have SeaStream's records of the job's end yet; "+
+		l.note(lustredata.NoteLate, fmt.Sprintf("The site recorder did not have SeaStream's records of the job's end yet; "+
 			"\"ibprof report --with %s\" adds them.", l.Options.SiteSession))
 	}
 	if c.site != nil {

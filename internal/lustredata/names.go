@@ -29,6 +29,12 @@ const (
 // NotePrefix and a lustre.ClientStatus's Access make the code of a host's note.
 const NotePrefix = "lustre-"
 
+// The codes of a leader's notes that records which are added later make untrue.
+const (
+	NoteLate   = "seastream-late"
+	NoteSilent = "seastream-silent"
+)
+
 // Place reads the device of a mount, "scratch", or of a target,
 // "scratch/OST0000". A host's second mount of one file system is "scratch#2".
 func Place(o record.Object) (filesystem, target string) {

@@ -1,6 +1,7 @@
 package jsonreport
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -48,12 +49,12 @@ type lustreClient struct {
 }
 
 type lustreRequests struct {
-	Target     string   `json:"target"`
-	ReadBytes  *uint64  `json:"read_bytes,omitempty"`
-	WriteBytes *uint64  `json:"write_bytes,omitempty"`
-	RPCs       *uint64  `json:"rpcs"`
-	MeanWait   *float64 `json:"mean_rpc_wait_seconds"`
-	Quality    []string `json:"quality,omitempty"`
+	Target     string    `json:"target"`
+	ReadBytes  *uint64   `json:"read_bytes,omitempty"`
+	WriteBytes *uint64   `json:"write_bytes,omitempty"`
+	RPCs       *uint64   `json:"rpcs"`
+	MeanWait   *float64  `json:"mean_rpc_wait_seconds"`
+	Quality    []quality `json:"quality"`
 }
 
 type lustreServer struct {
@@ -90,7 +91,7 @@ type lustreJobStat struct {
 	WriteBytes  *uint64           `json:"write_bytes"`
 	MetadataOps *uint64           `json:"metadata_ops"`
 	AtLeast     bool              `json:"is_lower_bound"`
-	Targets     int               `json:"targets"`
+	Targets     int               `json:"targets_used"`
 	Operations  map[string]uint64 `json:"operations,omitempty"`
 	Notes       []string          `json:"notes,omitempty"`
 }
@@ -174,8 +175,9 @@ func lustreClientOf(fs *merge.Filesystem) lustreClient {
 	}
 	for _, t := range fs.Targets {
 		if q := t.Client; q.Read.Total.Known || q.Write.Total.Known || q.RPCs.Total.Known {
-			out.Targets = append(out.Targets, lustreRequests{t.Name, q.Read.Total.OrNil(), q.Write.Total.OrNil(), q.RPCs.Total.OrNil(),
-				ifKnown(q.MeanWait()), (q.Read.Total.Marks | q.Write.Total.Marks | q.RPCs.Total.Marks).Kinds()})
+			marks := countedOf(&merge.Object{Metrics: []merge.Metric{{Name: counter.ReadBytes, Total: q.Read.Total},
+				{Name: counter.WriteBytes, Total: q.Write.Total}, {Name: lustredata.RPCs, Total: q.RPCs.Total}}}).Quality
+			out.Targets = append(out.Targets, lustreRequests{t.Name, q.Read.Total.OrNil(), q.Write.Total.OrNil(), q.RPCs.Total.OrNil(), ifKnown(q.MeanWait()), marks})
 		}
 	}
 	return out
@@ -184,8 +186,11 @@ func lustreClientOf(fs *merge.Filesystem) lustreClient {
 func lustreServerOf(fs *merge.Filesystem) lustreServer {
 	s := fs.Server
 	share := func(p merge.Part) lustreShare { return lustreShare{ifKnown(p.Value, p.Known), p.Marks.Kinds()} }
-	out := lustreServer{Filesystem: s.Name, lustreIO: lustreIOOf(s.IO, true), Operations: s.Operations, Capacity: lustreCapacity(s.Capacity), Targets: []lustreTarget{},
+	out := lustreServer{Filesystem: s.Name, lustreIO: lustreIOOf(s.IO, true), Operations: map[string]float64{}, Capacity: lustreCapacity(s.Capacity), Targets: []lustreTarget{},
 		Share: map[string]lustreShare{counter.ReadBytes: share(fs.Share.Read), counter.WriteBytes: share(fs.Share.Write), counter.MetadataOps: share(fs.Share.Metadata)}}
+	for name, total := range s.Operations {
+		out.Operations[name] = math.Round(total)
+	}
 	if fs.Client != nil {
 		out.Mount = fs.Name
 	}

@@ -163,6 +163,7 @@ func (r *Result) addLustre(ctx context.Context, s, site *session.Session) {
 	})
 	r.Lustre = l
 	r.noteUnmatched()
+	r.dropOutdatedNotes()
 }
 
 func (fs *Filesystem) jobBytes() uint64 {
@@ -197,7 +198,7 @@ func (r *Result) addJobStats(l *Lustre, s *session.Session, settings lustredata.
 	if r.Windowed {
 		return
 	}
-	totals, err := lustredata.JobStats(s, lustre.Job{ID: settings.JobID, Format: settings.JobFormat, Start: r.Start.Time()})
+	totals, err := lustredata.JobStats(s, lustre.Job{ID: settings.JobID, Format: settings.JobFormat, Start: r.Start.Time()}, r.End.Time())
 	if err != nil {
 		r.lustreNote("damaged", "%v", err)
 	}
@@ -230,6 +231,20 @@ func (r *Result) noteUnmatched() {
 		r.lustreNote("lustre-names", "No mount has the name of a file system in SeaStream. If %[1]s is %[2]s, set --lustre-names %[1]s=%[2]s, "+
 			"in a recording or with \"ibprof lustre import\".", all[client].Name, all[server].Name)
 	}
+}
+
+// dropOutdatedNotes removes the leader's remarks on records that have come since.
+func (r *Result) dropOutdatedNotes() {
+	var all series.Amount
+	for _, fs := range r.Lustre.Filesystems {
+		if fs.Server != nil {
+			all.Merge(fs.Server.Bytes())
+			all.Merge(fs.Server.Metadata.Total)
+		}
+	}
+	r.Notes = slices.DeleteFunc(r.Notes, func(n record.Note) bool {
+		return all.Known && (n.Code == lustredata.NoteSilent || n.Code == lustredata.NoteLate && all.Marks&series.Gap == 0)
+	})
 }
 
 // coarser covers the result with at most so many steps, each a multiple of least.

@@ -71,8 +71,8 @@ func (h *Host) lacksLustre() bool {
 
 // hostFlows reads a host's aggregate for the series of each mount and target.
 func (r *Result) hostFlows(s *session.Session, h *Host) clientFlows {
-	flows, stored := clientFlows{}, s.Host(h.Name, time.Time{})
-	m := &hostMerge{Host: h, result: r}
+	m, stored := &hostMerge{Host: h, result: r}, s.Host(h.Name, time.Time{})
+	counters := map[metricKey]*Flow{}
 	for i, part := range stored.Parts {
 		if r.Windowed && (h.Origin+part.Last.Elapsed < r.Start || h.Origin+part.First.Elapsed > r.End) {
 			continue
@@ -81,46 +81,51 @@ func (r *Result) hostFlows(s *session.Session, h *Host) clientFlows {
 		tracks, _ := stored.Aggregate(i, session.ReadOnly) // damage shows in the host's state already
 		for j := range tracks {
 			if t := &tracks[j]; t.Kind == record.KindMount || t.Kind == record.KindTarget {
-				flows.addTrack(m, t)
+				m.addLustreTrack(counters, t)
 			}
 		}
 	}
-	for key, flow := range flows {
-		if resets := flows[flowKey{key.filesystem, key.target, lustredata.Resets}]; resets != nil && resets.Total.Value > 0 {
+	flows := clientFlows{}
+	for key, flow := range counters {
+		if resets := counters[metricKey{key.Object, lustredata.Resets}]; resets != nil && resets.Total.Value > 0 {
 			flow.Total.Marks |= series.Reset
 		}
+		filesystem, target := lustredata.Place(key.Object)
+		flows.at(flowKey{filesystem, target, key.name}).include(*flow)
 	}
 	return flows
 }
 
-func (flows clientFlows) addTrack(m *hostMerge, t *record.Track) {
-	filesystem, target := lustredata.Place(t.Object)
+func (m *hostMerge) addLustreTrack(counters map[metricKey]*Flow, t *record.Track) {
 	for j := range t.Columns {
 		name, estimated := strings.CutPrefix(t.Columns[j].Name, lustredata.Estimated)
-		var bins *series.Bins
+		key := metricKey{t.Object, name}
 		switch {
-		case target == "" && slices.Contains(counter.Frequent(), name):
-			bins = series.NewBins(m.result.Grid)
-		case target != "" && slices.Contains([]string{counter.ReadBytes, counter.WriteBytes, lustredata.RPCs, lustredata.RPCWait}, name):
-			bins = series.NewBins(m.result.coarser(t.Every, maxRequestSteps))
+		case counters[key] != nil:
+		case t.Kind == record.KindMount && slices.Contains(counter.Frequent(), name):
+			counters[key] = &Flow{Series: series.NewBins(m.result.Grid)}
+		case t.Kind == record.KindTarget && slices.Contains([]string{counter.ReadBytes, counter.WriteBytes, lustredata.RPCs, lustredata.RPCWait}, name):
+			counters[key] = &Flow{Series: series.NewBins(m.result.coarser(t.Every, maxRequestSteps))}
+		default:
+			counters[key] = &Flow{}
 		}
-		flow := m.columnFlow(t, &t.Columns[j], bins, estimated)
-		flows.at(flowKey{filesystem, target, name}).include(flow)
+		m.spreadColumn(counters[key], t, &t.Columns[j], estimated)
 	}
 }
 
-// columnFlow spreads each row over its time: a slow counter's row, or a quiet
+// spreadColumn spreads each row over its time: a slow counter's row, or a quiet
 // one's, covers many steps.
-func (m *hostMerge) columnFlow(t *record.Track, c *record.Column, bins *series.Bins, estimated bool) Flow {
-	flow := Flow{Series: bins}
+func (m *hostMerge) spreadColumn(flow *Flow, t *record.Track, c *record.Column, estimated bool) {
 	for i := range c.Values {
+		from, to := m.rowSpan(t, i)
+		if r := m.result; r.Windowed {
+			if from, to = max(from, r.Start), min(to, r.End); to <= from {
+				continue
+			}
+		}
 		var row Metric
 		one := record.Track{Every: t.Every, Time: t.Time[i : i+1], Duration: t.Duration[i : i+1]}
 		m.addColumn(&row, nil, &one, &record.Column{Values: c.Values[i : i+1], Marks: c.Marks[i : i+1]}, false)
-		from, to := m.rowSpan(t, i)
-		if from, to = max(from, m.result.Start), min(to, max(m.result.End, from+1)); m.result.Windowed && (to <= from || from >= m.result.End) {
-			continue
-		}
 		if estimated {
 			row.Total.Marks |= series.Estimate
 		}
@@ -129,11 +134,10 @@ func (m *hostMerge) columnFlow(t *record.Track, c *record.Column, bins *series.B
 		if !row.Total.Known {
 			marks |= series.Unknown
 		}
-		if bins != nil {
-			bins.Spread(from, to, row.Total.Value, marks)
+		if flow.Series != nil {
+			flow.Series.Spread(from, to, row.Total.Value, marks)
 		}
 	}
-	return flow
 }
 
 func (flows clientFlows) at(key flowKey) *Flow {

@@ -18,7 +18,7 @@ func (fs *Filesystem) findShare() {
 	if fs.Server.Job != nil {
 		job = *fs.Server.Job
 	}
-	if t := fs.JobStats; t != nil && !t.AtLeast {
+	if t := fs.JobStats; t != nil && len(t.Notes) == 0 {
 		read.Total, write.Total = series.Amount{Value: t.ReadBytes, Known: t.SawOST}, series.Amount{Value: t.WriteBytes, Known: t.SawOST}
 		metadata.Total = series.Amount{Value: t.MetadataOps, Known: t.SawMDT}
 	}
