@@ -12,6 +12,7 @@ import (
 
 	"github.com/ibprof/ibprof/internal/lab"
 	"github.com/ibprof/ibprof/internal/lab/product"
+	"github.com/ibprof/ibprof/internal/lab/rabbitlab"
 	"github.com/ibprof/ibprof/internal/lab/slurmlab"
 )
 
@@ -72,6 +73,33 @@ job-stats-command = "/bin/cat %s/dump"
 	}
 	wantText(t, c.run(slurmlab.Alice, "ibprof", "report", job), "Lustre: scratch (snx1)", "3.00 MB", "4.00 GB/s 4.00 GB/s", "The job's share")
 	c.clean()
+}
+
+func TestLabLustreThroughRabbitMQ(t *testing.T) {
+	t.Parallel()
+	sh, _ := lustreShell(t)
+	broker := rabbitlab.Start(t)
+	broker.Exchange(t, "lustre")
+	writeFile(t, filepath.Join(sh.Dir, "plugin.json"), fmt.Sprintf(`{"mqhostname": "127.0.0.1", "mqport": %d, "exchange": "lustre",
+		"login": %q, "mqpassword": %q}`, broker.Port, rabbitlab.User, broker.Password), 0o600)
+	writeFile(t, filepath.Join(sh.Dir, "first"), fmt.Sprintf("put hello %d 1 host=oss1 filesystem_name=snx1\n", time.Now().Unix()), 0o644)
+	run := heldRun(t, sh, "-o", "s", "--ship", "20ms", "--lustre-job-id", "77", "--seastream-url", broker.TLSURL, "--seastream-exchange", "lustre",
+		"--seastream-password-file", broker.PasswordFile, "--seastream-ca-file", broker.CAFile)
+	lab.Eventually(t, "the leader's queue", func() bool {
+		sh.Run("lustre", "forward", "--to-settings", "plugin.json", "first")
+		return strings.Contains(sh.Run("export", "s", "seastream"), "hello")
+	})
+	writeFile(t, filepath.Join(sh.Dir, "puts"), lustrePuts(time.Now(), 4*time.Minute), 0o644)
+	sh.Run("lustre", "forward", "--to-settings", "plugin.json", "puts")
+	next := time.Now().Truncate(time.Second).Add(time.Second)
+	lab.Eventually(t, "the records, and a second to begin", func() bool {
+		return time.Now().After(next) && strings.Count(sh.Run("export", "s", "seastream"), ",write,") == 3*301
+	})
+	page, _ := run.finish()
+	lustreWantPuts(t, lustreRead(t, sh, "s"))
+	if strings.Contains(fmt.Sprint(page, contents(t, filepath.Join(sh.Dir, "s"))), broker.Password) {
+		t.Error("the password shows")
+	}
 }
 
 // The expected values were read off the samples.

@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -108,6 +111,34 @@ func TestLustreImport(t *testing.T) {
 	if table := sh.Run("export", "s", "seastream"); !strings.Contains(table, "job_id=77") || strings.Contains(table, "job_id=9078") {
 		t.Errorf("the session should have only its own job's records:\n%s", table)
 	}
+}
+
+// The server is simulated: it knows only "write", and answers for the time asked.
+func TestLustreImportByQuery(t *testing.T) {
+	t.Parallel()
+	sh, _ := lustreShell(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var q struct {
+			Start, End int64
+			Queries    []struct{ Metric string }
+		}
+		if json.NewDecoder(r.Body).Decode(&q) != nil || q.Queries[0].Metric != "write" {
+			http.Error(w, "No such name for 'metrics'", http.StatusBadRequest)
+			return
+		}
+		var points []string
+		for at := q.Start/10_000*10_000 + 10_000; at <= q.End; at += 10_000 {
+			points = append(points, fmt.Sprintf(`"%d": 2e6`, at))
+		}
+		fmt.Fprintf(w, `[{"metric": "write", "tags": {"target": "OST0000", "filesystem_name": "snx1"}, "dps": {%s}}]`, strings.Join(points, ","))
+	}))
+	defer server.Close()
+	host, port, _ := net.SplitHostPort(server.Listener.Addr().String())
+	writeFile(t, filepath.Join(sh.Dir, "plugin.json"), fmt.Sprintf(`{"password": "hunter2", "dbhost": %q, "dbport": %q}`, host, port), 0o600)
+	sh.Run("run", "-o", "s", "--", "true")
+	sh.Run("lustre", "import", "s", "--query-settings", "plugin.json")
+	r := lustreRead(t, sh, "s")
+	lustreOnly(t, r.Lustre.Server).tally().want(t, "write_bytes", 2*uint64(r.Session.End.Sub(r.Session.Start).Microseconds()))
 }
 
 func TestLustreLeaderTakesAPluginAndJobStats(t *testing.T) {

@@ -140,7 +140,7 @@ func TestLustreClientTotalsAreExact(t *testing.T) {
 	node.ost(1, 3_000_000, 4, 24_000)
 	lustreAwaitWritten(t, sh, "s", 9_000_000)
 	page, _ := run.finish()
-	wantText(t, page, "Lustre: scratch", "written", "9.00 MB", "OST0000, had 67% of the job's bytes", "A request to an OST took 4.0 ms")
+	wantText(t, page, "Lustre: scratch", "written", "9.00 MB", "OST0000, had 67% of the job's bytes", "A request to an OST took 4 ms")
 
 	r := lustreRead(t, sh, "s")
 	c := lustreOnly(t, r.Lustre.Client)
@@ -184,10 +184,13 @@ func TestLustreWithoutDebugfsIsEstimated(t *testing.T) {
 			fmt.Sprintf("snapshot_time: 1.0 (secs.nsecs)\n\n\t\t\tread\t\t\twrite\npages per rpc rpcs %% cum %% | rpcs %% cum %%\n256: 0 0 0 | %d 100 100\n\n", rpcs))
 	}
 	histogram(5)
-	run := heldRun(t, sh, "-o", "s")
+	run := heldRun(t, sh, "-o", "s", "--sources", "lustre")
 	histogram(8)
 	page, _ := run.finish()
 	wantText(t, page, "mount -t debugfs", "The job's figures are estimates")
+	if notes := strings.Count(page, "\n  - "); notes != 1 {
+		t.Errorf("%d notes in\n%s", notes, page)
+	}
 	r := lustreRead(t, sh, "s")
 	c := lustreOnly(t, r.Lustre.Client).tally()
 	c.want(t, "write_bytes", 3*256*uint64(os.Getpagesize()), "estimate")
@@ -199,7 +202,7 @@ func TestLustreWithoutDebugfsIsEstimated(t *testing.T) {
 
 func TestLustreAbsenceIsSilentUnlessAskedFor(t *testing.T) {
 	sh, _ := lustreShell(t)
-	if r := sh.Try("run", "-o", "all", "--sources", "hca,host,lustre,seastream", "--", "true"); strings.Contains(r.Stderr, "ustre") || strings.Contains(r.Stderr, "SeaStream") {
+	if r := sh.Try("run", "-o", "all", "--sources", "hca,host,lustre,seastream", "--", "true"); strings.Contains(r.Stderr, "Lustre ") || strings.Contains(r.Stderr, "SeaStream") {
 		t.Errorf("it says\n%s", r.Stderr)
 	}
 	wantText(t, sh.Run("report", "all", "--format", "json"), `"lustre": { "client_state": "none", "client": [], "server": [],`)

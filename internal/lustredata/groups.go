@@ -46,6 +46,9 @@ func (g *Groups) Add(r *record.Reading, all []*lustre.ClientStats) {
 		o := g.find(s)
 		// An estimate for a mount has no instance, and is made from the targets.
 		hasFast := s.Scope == lustre.ScopeMount && s.Instance != ""
+		if s.Scope == lustre.ScopeMount && !hasFast {
+			s = estimable(*s)
+		}
 		frequent := func(name string) bool { return hasFast && slices.Contains(counter.Frequent(), name) }
 		if hasFast {
 			o.fast.read(r, o.Object, r.Interval, s, frequent, false)
@@ -55,6 +58,12 @@ func (g *Groups) Add(r *record.Reading, all []*lustre.ClientStats) {
 			o.slow.read(r, o.Object, r.SlowInterval, s, func(name string) bool { return !frequent(name) }, hasFast || s.Resets > 0)
 		}
 	}
+}
+
+// estimable leaves out of an estimate what there is nothing to make from.
+func estimable(s lustre.ClientStats) *lustre.ClientStats {
+	s.Values = slices.DeleteFunc(slices.Clone(s.Values), func(v lustre.ClientValue) bool { return v.Unknown })
+	return &s
 }
 
 func (g *Groups) find(s *lustre.ClientStats) *object {
