@@ -84,8 +84,11 @@ func (noSeaStream) conclude(context.Context, *leader) {}
 // over base, and gives them with the job's id filled in.
 func (l *leader) keepLustreSettings(base lustredata.Settings) lustredata.Settings {
 	l.mu.Lock()
-	stored, _ := lustredata.ReadSettings(l.session) // damaged ones are replaced
-	settings := l.Options.Lustre.Settings.Over(stored.Over(base))
+	// A site recorder's session has those of its last start, which no longer hold.
+	if stored, err := lustredata.ReadSettings(l.session); err == nil && !l.isSite() {
+		base = stored.Over(base)
+	}
+	settings := l.Options.Lustre.Settings.Over(base)
 	err := lustredata.WriteSettings(l.session, settings)
 	l.mu.Unlock()
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -25,11 +26,18 @@ func BenchmarkImport(b *testing.B) {
 	}
 	defer s.Close()
 	importer, err := lustredata.NewImporter(s, lustredata.Settings{}, time.Now())
+	before := cpuSeconds()
 	for err == nil && b.Loop() {
 		_, err = importer.File(b.Context(), "puts", bytes.NewReader(text.Bytes()))
 	}
 	if err != nil {
 		b.Fatal(err)
 	}
-	b.ReportMetric(float64(b.N)*targets*times/b.Elapsed().Seconds(), "records/s")
+	b.ReportMetric(float64(b.N)*targets*times/(cpuSeconds()-before), "records/cpu-s")
+}
+
+func cpuSeconds() float64 {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it cannot fail for this process
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
 }

@@ -44,10 +44,10 @@ func ReadSettings(s *session.Session) (Settings, error) {
 	return settings, nil
 }
 
-// WriteSettings replaces a session's settings, unless there are none to keep.
+// WriteSettings replaces a session's settings.
 func WriteSettings(s *session.Session, settings Settings) error {
 	if settings.IsZero() {
-		return nil
+		return s.Remove(settingsFile)
 	}
 	return s.WriteJSON(settingsFile, atomicfile.Options{Sync: true}, settings)
 }
