@@ -54,28 +54,6 @@ func HostOf(name string, ports []record.Port) fabric.Host {
 	return host
 }
 
-// Within returns a function that cuts a sweep down to the ports of a part.
-func Within(part *fabric.Part) func(*fabric.Sweep) *fabric.Sweep {
-	wanted := make(map[fabric.PortID]bool, len(part.Ports))
-	for _, id := range part.Ports {
-		wanted[id] = true
-	}
-	return func(whole *fabric.Sweep) *fabric.Sweep {
-		cut := &fabric.Sweep{Start: whole.Start, End: whole.End}
-		for i := range whole.Readings {
-			if wanted[whole.Readings[i].PortID] {
-				cut.Readings = append(cut.Readings, whole.Readings[i])
-			}
-		}
-		for _, m := range whole.Missing {
-			if wanted[m.Port] {
-				cut.Missing = append(cut.Missing, m)
-			}
-		}
-		return cut
-	}
-}
-
 // The codes of a leader's notes that a site recorder's sweeps make obsolete.
 const (
 	NoteUnread     = "fabric-unread"

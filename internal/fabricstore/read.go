@@ -20,7 +20,7 @@ import (
 const Forever series.Micros = math.MaxInt64
 
 // reach is how far outside a stretch of time a sweep may lie and still bound it.
-const reach = 15 * 60 * series.Second
+const reach = 2 * 3600 * series.Second
 
 // errEnough ends the reading of a table early.
 var errEnough = errors.New("no more sweeps are wanted")
@@ -32,8 +32,20 @@ func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 // that is damaged is passed over, and the first such is the error. each may keep
 // the sweeps.
 func Sweeps(ctx context.Context, s *session.Session, from, to series.Micros, each func(*fabric.Sweep) error) error {
-	w := window{from: from, to: to, each: each}
+	return newCodec().sweeps(ctx, s, window{from: from, to: to, each: each})
+}
+
+// SweepsOf is Sweeps for a site recorder's session, cut down to a job's part.
+func SweepsOf(ctx context.Context, s *session.Session, part *fabric.Part, from, to series.Micros, each func(*fabric.Sweep) error) error {
 	c := newCodec()
+	c.only = make(map[fabric.PortID]bool, len(part.Ports))
+	for _, id := range part.Ports {
+		c.only[id] = true
+	}
+	return c.sweeps(ctx, s, window{from: from, to: to, each: each})
+}
+
+func (c *codec) sweeps(ctx context.Context, s *session.Session, w window) error {
 	var damage error
 	// A writer may join files between their listing and their reading.
 	for tries := 3; tries > 0; tries-- {
@@ -53,7 +65,7 @@ func Sweeps(ctx context.Context, s *session.Session, from, to series.Micros, eac
 		}
 	}
 	if w.failure == nil && w.before != nil {
-		w.failure = each(w.before)
+		w.failure = w.each(w.before)
 	}
 	return cmp.Or(w.failure, damage)
 }

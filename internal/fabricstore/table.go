@@ -1,10 +1,10 @@
 package fabricstore
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"iter"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -32,12 +32,29 @@ type row struct {
 	has                              uint32
 }
 
+// The places of the columns. The counters are followed by sweep_datagrams.
+const (
+	atSweep = iota
+	atTime
+	atGUID
+	atPort
+	atState
+	atRate
+	atUnread
+	atWide
+	atCounters
+)
+
 // codec turns sweeps into rows and back. It remembers the texts that recur.
 type codec struct {
 	names  []string
 	layout table.Layout[row]
 	texts  map[[2]uint32]string
 	masks  map[string]uint32
+	// only, if set, holds the ports that are read.
+	only     map[fabric.PortID]bool
+	node     fabric.GUID
+	nodeText string
 }
 
 func newCodec() *codec {
@@ -50,17 +67,15 @@ func newCodec() *codec {
 		table.TextOf("state", func(r *row) *string { return &r.state }),
 		table.TextOf("rate", func(r *row) *string { return &r.rate }),
 		table.TextOf("unread", func(r *row) *fabric.Reason { return &r.unread }),
+		table.TextOf("wide", func(r *row) *string { return &r.wide }),
 	}
 	for i, name := range c.names {
 		c.layout = append(c.layout, table.Custom(table.Field{Name: counter.ColumnName(name), Kind: table.Count, Optional: true},
-			func(r *row) (uint64, bool) { return r.raw[i], r.has&(1<<i) != 0 },
-			func(r *row, word uint64) { r.raw[i], r.has = word, r.has|1<<i }))
+			func(r *row) (uint64, bool) { return r.raw[i], r.has&(1<<i) != 0 }, nil))
 	}
 	c.layout = append(c.layout,
-		table.TextOf("wide", func(r *row) *string { return &r.wide }),
 		table.Custom(table.Field{Name: "sweep_datagrams", Kind: table.Count, Optional: true},
-			func(r *row) (uint64, bool) { return r.datagrams, r.datagrams > 0 },
-			func(r *row, word uint64) { r.datagrams = word }),
+			func(r *row) (uint64, bool) { return r.datagrams, r.datagrams > 0 }, nil),
 		table.TextOf("session", func(r *row) *string { return &r.session }))
 	return c
 }
@@ -133,21 +148,31 @@ func (c *codec) wideMask(text string) uint32 {
 	return mask
 }
 
-// read passes on the sweeps of one table.
+// read passes on the sweeps of one table. Most rows of a site's are not wanted,
+// so it looks at columns and not through the layout.
 func (c *codec) read(f *os.File, each func(*fabric.Sweep) error) error {
 	var s *fabric.Sweep
-	var at series.Micros
-	err := c.layout.Read(f, func(r *row) error {
-		if s != nil && r.sweep != at {
-			if err := each(s); err != nil {
+	var began uint64
+	err := table.Read(f, c.layout.Fields(), func(frame table.Frame) error {
+		for i := range frame.Rows {
+			at, _ := frame.Columns[atSweep].At(i)
+			if s != nil && at != began {
+				if err := each(s); err != nil {
+					return err
+				}
+				s = nil
+			}
+			if s == nil {
+				s, began = &fabric.Sweep{Start: series.Micros(at).Time(), End: series.Micros(at).Time()}, at
+				if sent, _ := frame.Columns[atCounters+len(c.names)].At(i); c.only == nil {
+					s.Datagrams = int(min(sent, math.MaxInt32))
+				}
+			}
+			if err := c.decode(frame.Columns, i, s); err != nil {
 				return err
 			}
-			s = nil
 		}
-		if s == nil {
-			s, at = &fabric.Sweep{Start: r.sweep.Time(), End: r.sweep.Time(), Datagrams: int(min(r.datagrams, 1<<31-1))}, r.sweep
-		}
-		return c.decode(r, s)
+		return nil
 	})
 	if err != nil || s == nil {
 		return err
@@ -155,23 +180,35 @@ func (c *codec) read(f *os.File, each func(*fabric.Sweep) error) error {
 	return each(s)
 }
 
-func (c *codec) decode(r *row, into *fabric.Sweep) error {
-	reading := fabric.Reading{Time: r.time.Time(), State: fabric.State(r.state)}
-	if r.port < 0 || r.port > 255 {
-		return fmt.Errorf("%d is not a port's number", r.port)
+func (c *codec) decode(columns []table.Column, i int, into *fabric.Sweep) error {
+	if text := columns[atGUID].TextAt(i); text != c.nodeText || text == "" {
+		c.nodeText = ""
+		if err := c.node.UnmarshalText([]byte(text)); err != nil {
+			return err
+		}
+		c.nodeText = text
 	}
-	reading.Port = uint8(r.port)
-	if err := cmp.Or(reading.Node.UnmarshalText([]byte(r.guid)), reading.Rate.UnmarshalText([]byte(r.rate))); err != nil {
-		return err
+	port, _ := columns[atPort].At(i)
+	if port > math.MaxUint8 {
+		return fmt.Errorf("%d is not a port's number", int64(port))
 	}
-	if r.unread != "" {
-		into.Missing = append(into.Missing, fabric.Missing{Port: reading.PortID, Reason: r.unread})
+	id := fabric.PortID{Node: c.node, Port: uint8(port)}
+	if c.only != nil && !c.only[id] {
 		return nil
 	}
-	wide := c.wideMask(r.wide)
-	for i, name := range c.names {
-		if r.has&(1<<i) != 0 {
-			reading.Counters.Set(name, fabric.Value{Raw: r.raw[i], Wide: wide&(1<<i) != 0})
+	if reason := columns[atUnread].TextAt(i); reason != "" {
+		into.Missing = append(into.Missing, fabric.Missing{Port: id, Reason: fabric.Reason(reason)})
+		return nil
+	}
+	at, _ := columns[atTime].At(i)
+	reading := fabric.Reading{Time: series.Micros(at).Time(), PortID: id, State: fabric.State(columns[atState].TextAt(i))}
+	if err := reading.Rate.UnmarshalText([]byte(columns[atRate].TextAt(i))); err != nil {
+		return err
+	}
+	wide := c.wideMask(columns[atWide].TextAt(i))
+	for j, name := range c.names {
+		if raw, ok := columns[atCounters+j].At(i); ok {
+			reading.Counters.Set(name, fabric.Value{Raw: raw, Wide: wide&(1<<j) != 0})
 		}
 	}
 	if into.Readings = append(into.Readings, reading); reading.Time.After(into.End) {

@@ -87,7 +87,6 @@ func (c *fabricCopy) copy(ctx context.Context, l *leader, until time.Time) error
 			return err
 		}
 	}
-	within := fabricstore.Within(c.part)
 	var batch []*fabric.Sweep
 	flush := func() error {
 		err := c.store.Add(batch...)
@@ -97,9 +96,9 @@ func (c *fabricCopy) copy(ctx context.Context, l *leader, until time.Time) error
 		batch = nil
 		return err
 	}
-	err := fabricstore.Sweeps(ctx, c.from, max(c.last, series.At(l.start)), series.At(until), func(s *fabric.Sweep) error {
+	err := fabricstore.SweepsOf(ctx, c.from, c.part, max(c.last, series.At(l.start)), series.At(until), func(s *fabric.Sweep) error {
 		if series.At(s.Start) > c.last {
-			batch = append(batch, within(s))
+			batch = append(batch, s)
 		}
 		if len(batch) < 2*sweepsPerCopy {
 			return nil

@@ -158,13 +158,13 @@ func (w *fabricWatch) sweepJob(ctx context.Context, l *leader) (err error) {
 	if err != nil {
 		return err
 	}
-	sweep.Missing = fabricstore.Within(w.part)(&fabric.Sweep{Missing: sweep.Missing}).Missing
 	w.tried = make(map[fabric.PortID]bool, len(sweep.Readings))
+	for _, id := range w.part.Ports {
+		w.tried[id] = true
+	}
+	sweep.Missing = slices.DeleteFunc(sweep.Missing, func(m fabric.Missing) bool { return !w.tried[m.Port] })
 	for i := range sweep.Readings {
 		w.tried[sweep.Readings[i].PortID] = true
-	}
-	for _, m := range sweep.Missing {
-		w.tried[m.Port] = true
 	}
 	return w.store.Add(sweep)
 }

@@ -34,6 +34,8 @@ type Lab struct {
 	console io.Writer
 	replies *bufio.Reader
 	manager *exec.Cmd
+	// enter is put before each command line.
+	enter []string
 }
 
 // Start simulates a fabric, given as ibnetdiscover prints it, and returns when
@@ -45,10 +47,24 @@ func Start(t testing.TB, topology string) *Lab {
 	return l
 }
 
+// StartBeside is Start in the network namespace of another process. Only
+// programs in that namespace reach the simulator's sockets.
+func StartBeside(t testing.TB, topology string, pid int) *Lab {
+	t.Helper()
+	l := start(t, topology, lab.Program(t, "nsenter"), "--net", "--target", fmt.Sprint(pid))
+	l.StartManager()
+	return l
+}
+
 // StartUnmanaged is Start without a subnet manager.
 func StartUnmanaged(t testing.TB, topology string) *Lab {
 	t.Helper()
-	l := &Lab{t: t, dir: t.TempDir(), socket: "ibprof-" + rand.Text()[:12]}
+	return start(t, topology)
+}
+
+func start(t testing.TB, topology string, enter ...string) *Lab {
+	t.Helper()
+	l := &Lab{t: t, dir: t.TempDir(), socket: "ibprof-" + rand.Text()[:12], enter: enter}
 	if os.Getenv(childVariable) != "" {
 		l.socket = os.Getenv(socketVariable)
 	}
@@ -58,7 +74,7 @@ func StartUnmanaged(t testing.TB, topology string) *Lab {
 	l.must(os.WriteFile(file, []byte(topology), 0o600))
 	switches := strings.Count(topology, "\nSwitch") + 1
 	nodes := switches + strings.Count(topology, "\nCa") + strings.Count(topology, "\nHca") + 1
-	sim := exec.Command(lab.Program(t, "ibsim"), "-s", "-N", fmt.Sprint(nodes), "-S", fmt.Sprint(switches), "-P", fmt.Sprint(256*switches+4*nodes), file)
+	sim := l.Command("ibsim", "-s", "-N", fmt.Sprint(nodes), "-S", fmt.Sprint(switches), "-P", fmt.Sprint(256*switches+4*nodes), file)
 	sim.Env = []string{socketVariable + "=" + l.socket}
 	in, err := sim.StdinPipe()
 	l.must(err)
@@ -129,7 +145,8 @@ func preload(t testing.TB) string {
 // Command prepares a program to run on the fabric, in a scratch folder.
 func (l *Lab) Command(program string, args ...string) *exec.Cmd {
 	l.t.Helper()
-	cmd := exec.Command(lab.Program(l.t, program), args...)
+	args = slices.Concat(l.enter, []string{lab.Program(l.t, program)}, args)
+	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = l.dir
 	cmd.Env = slices.Concat(os.Environ(), l.Env())
 	return cmd

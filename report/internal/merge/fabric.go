@@ -99,20 +99,23 @@ func (r *Result) addFabric(ctx context.Context, s, site *session.Session) {
 		from, to = r.Start, r.End
 	}
 	r.noteFabricDamage(fabricstore.Sweeps(ctx, s, from, to, fold.take))
-	// Counters are the switches' own, so a site's sweeps continue the session's.
-	if last := fold.last; site != nil && last < r.End {
-		within := fabricstore.Within(part)
-		r.noteFabricDamage(fabricstore.Sweeps(ctx, site, max(r.Start, last), r.End, func(s *fabric.Sweep) error { return fold.take(within(s)) }))
-		if fold.last >= r.End {
-			r.Notes = slices.DeleteFunc(r.Notes, func(n record.Note) bool {
-				return n.Code == fabricstore.NoteUnread || n.Code == fabricstore.NoteSiteBehind
-			})
-		} else if fold.last <= r.Start {
-			r.Notes = append(r.Notes, record.Note{Code: "site-session", Text: fmt.Sprintf("%s holds no sweep of the fabric from the job's time.", site.Dir())})
-		}
+	if site != nil && fold.last < r.End {
+		r.continueFrom(ctx, site, fold)
 	}
 	r.Fabric = fold.finish(r)
 	r.Notes = append(r.Notes, r.Fabric.notes()...)
+}
+
+// continueFrom adds a site recorder's sweeps. The counters are the switches'
+// own, so they go on from whichever sweep came before.
+func (r *Result) continueFrom(ctx context.Context, site *session.Session, fold *fabricFold) {
+	r.noteFabricDamage(fabricstore.SweepsOf(ctx, site, fold.Part, max(r.Start, fold.last), r.End, fold.take))
+	switch {
+	case fold.last <= r.Start || len(fold.Steps) == 0 && fold.last >= r.End:
+		r.Notes = append(r.Notes, record.Note{Code: "fabric-site", Text: fmt.Sprintf("%s holds no sweep of the fabric from the job's time.", site.Dir())})
+	case fold.last >= r.End:
+		r.Notes = slices.DeleteFunc(r.Notes, func(n record.Note) bool { return n.Code == fabricstore.NoteUnread || n.Code == fabricstore.NoteSiteBehind })
+	}
 }
 
 func (r *Result) noteFabricDamage(err error) {
