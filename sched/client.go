@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/ibprof/ibprof/sched/internal/cache"
@@ -86,39 +86,25 @@ func (c Client) now() time.Time {
 	return c.Now()
 }
 
-func (c Client) find(name string) (string, error) {
-	if c.BinDir != "" {
-		return command.Find(name, []string{c.BinDir})
+func (c Client) commands() (command.Site, error) {
+	if !slices.Contains([]Scheduler{Slurm, PBS, Torque}, c.Scheduler) {
+		return command.Site{}, fmt.Errorf("unknown scheduler %q", c.Scheduler)
 	}
-	env := environment(c.Environ)
-	dirs := filepath.SplitList(env.get("PATH"))
-	switch c.Scheduler {
-	case Slurm:
-		dirs = append(dirs, "/usr/bin", "/usr/local/bin", "/opt/slurm/bin", "/usr/local/slurm/bin", "/cm/shared/apps/slurm/current/bin")
-		if conf := env.get("SLURM_CONF"); conf != "" { // by default PREFIX/etc/slurm.conf
-			dirs = append(dirs, filepath.Join(conf, "../../bin"))
-		}
-	case PBS, Torque:
-		prefix := cmp.Or(pbsSetting(env, "PBS_EXEC"), "/opt/pbs")
-		dirs = append(dirs, prefix+"/bin", "/usr/bin", "/usr/local/bin", "/opt/torque/bin")
-	default:
-		return "", fmt.Errorf("unknown scheduler %q", c.Scheduler)
-	}
-	return command.Find(name, dirs)
+	return command.Site{PBS: c.Scheduler != Slurm, Environ: c.Environ, BinDir: c.BinDir}, nil
 }
 
-// run gives a command none of the variables with which users change its output.
-func (c Client) run(ctx context.Context, name string, args ...string) (string, error) {
-	path, err := c.find(name)
+func (c Client) find(name string) (string, error) {
+	commands, err := c.commands()
 	if err != nil {
 		return "", err
 	}
-	env := environment(c.Environ).only(func(name string) bool {
-		return hasPrefix(name, "SLURM_CONF", "SLURM_JWT", "PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT", "LD_LIBRARY_PATH")
-	})
-	env = append(env, "PATH="+filepath.Dir(path)+":/usr/bin:/bin", "LC_ALL=C", "TZ=UTC", "SLURM_TIME_FORMAT=%s")
-	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout(), fmt.Errorf("no answer in %v: %w", c.timeout(), context.DeadlineExceeded))
-	defer cancel()
-	out, err := command.Output(ctx, env, append([]string{path}, args...))
-	return string(out), err
+	return commands.Find(name)
+}
+
+func (c Client) run(ctx context.Context, name string, args ...string) (string, error) {
+	commands, err := c.commands()
+	if err != nil {
+		return "", err
+	}
+	return commands.Run(ctx, c.timeout(), []string{"TZ=UTC", "SLURM_TIME_FORMAT=%s"}, name, args...)
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ibprof/ibprof/internal/plaintext"
+	"github.com/ibprof/ibprof/sched/internal/command"
 	"github.com/ibprof/ibprof/sched/internal/hostlist"
 )
 
@@ -188,18 +188,9 @@ func readSlots(path string) ([]string, error) {
 	return slots, nil
 }
 
-// pbsSetting looks a name up as PBS does: in the environment, then in pbs.conf.
-func pbsSetting(env environment, name string) string {
-	if value := env.get(name); value != "" {
-		return value
-	}
-	text, _ := plaintext.ReadFile(cmp.Or(env.get("PBS_CONF_FILE"), "/etc/pbs.conf"), 1<<20)
-	return environment(strings.Fields(string(text))).get(name)
-}
-
 func pbsHome(scheduler Scheduler, env environment) string {
 	if scheduler == Torque {
 		return cmp.Or(env.get("PBS_HOME"), "/var/spool/torque")
 	}
-	return cmp.Or(pbsSetting(env, "PBS_MOM_HOME"), pbsSetting(env, "PBS_HOME"), "/var/spool/pbs")
+	return cmp.Or(command.PBSSetting(env, "PBS_MOM_HOME"), command.PBSSetting(env, "PBS_HOME"), "/var/spool/pbs")
 }

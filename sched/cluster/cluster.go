@@ -7,8 +7,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,40 +25,8 @@ type Commands struct {
 	Timeout time.Duration
 }
 
-func (c Commands) getenv(name string) string {
-	for _, pair := range slices.Backward(c.Environ) {
-		if value, ok := strings.CutPrefix(pair, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-// run looks for a command on the PATH, and then in the usual folders.
-func (c Commands) run(ctx context.Context, usual []string, name string, args ...string) (string, error) {
-	dirs := slices.Concat(filepath.SplitList(c.getenv("PATH")), usual, []string{"/usr/bin", "/usr/local/bin"})
-	if c.BinDir != "" {
-		dir, err := filepath.Abs(c.BinDir)
-		if err != nil {
-			return "", fmt.Errorf("find %s: %w", name, err)
-		}
-		dirs = []string{dir}
-	}
-	path, err := command.Find(name, dirs)
-	if err != nil {
-		return "", err
-	}
-	env := []string{"PATH=" + filepath.Dir(path) + ":/usr/bin:/bin", "LC_ALL=C"}
-	for _, name := range []string{"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT", "LD_LIBRARY_PATH"} {
-		if value := c.getenv(name); value != "" {
-			env = append(env, name+"="+value)
-		}
-	}
-	limit := cmp.Or(c.Timeout, 30*time.Second)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %v: %w", limit, context.DeadlineExceeded))
-	defer cancel()
-	out, err := command.Output(ctx, env, append([]string{path}, args...))
-	return string(out), err
+func (c Commands) run(ctx context.Context, pbs bool, name string, args ...string) (string, error) {
+	return command.Site{PBS: pbs, Environ: c.Environ, BinDir: c.BinDir}.Run(ctx, cmp.Or(c.Timeout, 30*time.Second), nil, name, args...)
 }
 
 type runner interface {

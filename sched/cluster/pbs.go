@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -13,7 +12,7 @@ import (
 type PBS Commands
 
 func (p PBS) run(ctx context.Context, name string, args ...string) (string, error) {
-	return Commands(p).run(ctx, []string{cmp.Or(Commands(p).getenv("PBS_EXEC"), "/opt/pbs") + "/bin"}, name, args...)
+	return Commands(p).run(ctx, true, name, args...)
 }
 
 // PBSJob is a job, an array or a subjob.

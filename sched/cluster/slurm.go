@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -13,11 +12,7 @@ import (
 type Slurm Commands
 
 func (s Slurm) run(ctx context.Context, name string, args ...string) (string, error) {
-	usual := []string{"/opt/slurm/bin", "/usr/local/slurm/bin", "/cm/shared/apps/slurm/current/bin"}
-	if conf := Commands(s).getenv("SLURM_CONF"); conf != "" {
-		usual = append(usual, filepath.Join(conf, "../../bin"))
-	}
-	return Commands(s).run(ctx, usual, name, args...)
+	return Commands(s).run(ctx, false, name, args...)
 }
 
 // Version returns the release of one of Slurm's programs, such as "24.11.7".

@@ -15,9 +15,9 @@ import (
 // MaxOutput allows for qstat's 3 KB on each of 80,000 jobs.
 const MaxOutput = 256 << 20
 
-// Find returns the path of a program in the first of the folders that has it.
+// find returns the path of a program in the first of the folders that has it.
 // Relative folders are passed over.
-func Find(name string, dirs []string) (string, error) {
+func find(name string, dirs []string) (string, error) {
 	for _, dir := range dirs {
 		if !filepath.IsAbs(dir) {
 			continue
