@@ -69,7 +69,10 @@ func (sh *Shipment) Append(index int, local io.ReaderAt, size int64) error {
 	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
-	return sh.save(false)
+	if err = sh.save(false); err == nil && sh.session.Live {
+		sh.followOpen(index, local, size)
+	}
+	return err
 }
 
 // Finish turns a closed journal into a part of the samples and of the host
@@ -91,6 +94,9 @@ func (sh *Shipment) Finish(index int, local io.Reader, last bool) error {
 	}
 	if err := sh.save(true); err != nil {
 		return err
+	}
+	if sh.session.Live {
+		sh.followClosed(part, tracks, last)
 	}
 	return sh.session.Remove(sh.journalFile(index))
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -10,42 +11,58 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ibprof/ibprof/internal/exporter"
+	"github.com/ibprof/ibprof/internal/exporter/jobview"
 	"github.com/ibprof/ibprof/internal/gateway"
 	"github.com/ibprof/ibprof/internal/job"
 	"github.com/ibprof/ibprof/internal/settings"
 	"github.com/ibprof/ibprof/internal/units"
+	"github.com/ibprof/ibprof/report"
 )
 
 func pushCommand() command {
-	return command{name: "push", summary: "push metrics to a Pushgateway, or prune it", help: `
-Pushes the chosen views once, or with --every until Ctrl+C or SIGTERM, when it
-deletes its group. --prune pushes nothing, and deletes ibprof's own old groups.
+	return command{name: "push", arguments: "[SESSION]", summary: "push a job or metrics to a Pushgateway, or prune it", help: `
+With a SESSION, a folder or a job id, pushes that job's totals, times and findings.
+Otherwise pushes the chosen views once, or with --every until Ctrl+C or SIGTERM,
+when it deletes its group. --prune pushes nothing, and deletes ibprof's own old groups.
 
 Examples:
+  ibprof push --pushgateway http://gateway:9091 4711
   ibprof push --pushgateway http://gateway:9091 --collect slurm --every 30s
   ibprof push --pushgateway http://gateway:9091 --prune 7d`,
 		bind: func(flags *pflag.FlagSet) action {
-			var to gateway.Options
+			to := job.Defaults().Push
+			var thresholds report.Thresholds
 			var every, age time.Duration
 			var host string
-			bindGateway(flags, &to)
+			bindPushRecording(flags, &to)
+			bindThresholds(flags, &thresholds)
+			sessions := bindFinder(flags)
 			flags.Var(settings.Duration(&every, 10*time.Millisecond), "every", "push again and again, this far apart")
 			flags.Var(settings.Duration(&age, time.Nanosecond), "prune", "delete ibprof's groups that have had no push for this long")
 			settings.Scope(flags, "prune")
 			flags.Var(settings.Checked(&host, "name", job.CheckHost), "host", "the instance label (default: the host name)")
 			views := bindViews(flags)
 			return func(ctx context.Context, in *invocation) error {
-				if err := in.expect(0, 0); err != nil {
+				if err := in.expect(0, 1); err != nil {
 					return err
 				}
 				if to.URL == "" {
 					return usagef("give --pushgateway URL")
 				}
-				client, err := gateway.New(to)
+				client, err := gateway.New(to.Options)
 				if err != nil {
 					return usageError{err}
 				}
-				if age > 0 {
+				switch {
+				case len(in.args) > 0 && age > 0:
+					return usagef("give a SESSION or --prune, not both")
+				case len(in.args) > 0:
+					figures, err := jobFigures(ctx, in, sessions, thresholds)
+					if err != nil {
+						return err
+					}
+					return client.Replace(ctx, figures.Group(), figures.Page(to.MaxHosts))
+				case age > 0:
 					return pruneGateway(ctx, in, client, age)
 				}
 				return pushViews(ctx, in, client, views, host, every)
@@ -53,15 +70,19 @@ Examples:
 		}}
 }
 
-// bindGateway declares the flags that name a Pushgateway.
-func bindGateway(flags *pflag.FlagSet, o *gateway.Options) {
-	flags.StringVar(&o.URL, "pushgateway", "", "the Pushgateway's `URL`")
-	flags.StringVar(&o.User, "pushgateway-user", "", "the `user` for the gateway's basic auth")
-	flags.StringVar(&o.PasswordFile, "pushgateway-password-file", "", "the `file` with that user's password")
-	flags.StringVar(&o.CAFile, "pushgateway-ca-file", "", "the `file` of certificates to trust for the gateway (default: the system's)")
-	flags.StringVar(&o.CertFile, "pushgateway-cert-file", "", "the `file` with a client certificate for the gateway")
-	flags.StringVar(&o.KeyFile, "pushgateway-key-file", "", "the `file` with that certificate's key")
-	flags.Var(settings.Duration(&o.Timeout, time.Millisecond), "pushgateway-timeout", "how long a request to the gateway may take (default 10s)")
+func jobFigures(ctx context.Context, in *invocation, sessions *finder, thresholds report.Thresholds) (jobview.Job, error) {
+	s, err := sessions.open(in, 0)
+	if brief, ok := errors.AsType[briefError](err); ok {
+		return jobview.FromBrief(brief.dir)
+	} else if err != nil {
+		return jobview.Job{}, err
+	}
+	defer s.Close()
+	merged, err := report.Merge(ctx, s, report.Options{Thresholds: thresholds, Progress: in.progress()})
+	if err != nil {
+		return jobview.Job{}, err
+	}
+	return merged.Figures(), nil
 }
 
 func pushViews(ctx context.Context, in *invocation, client *gateway.Client, v *views, host string, every time.Duration) (err error) {

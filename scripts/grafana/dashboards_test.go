@@ -42,7 +42,7 @@ func dashboards(t *testing.T) map[string]dashboard {
 // queries lists the expressions of panels, marks and variables, as Grafana sends
 // them with "All" selected. An unknown variable fails the test.
 func (d dashboard) queries(t *testing.T) (all []string) {
-	values := map[string]string{"__rate_interval": "1m", "__interval": "1m", "__range": "1h"}
+	values := map[string]string{"__rate_interval": "1m", "__interval": "1m", "__range": "1h", "__range_s": "3600"}
 	labelValues := regexp.MustCompile(`^label_values\((.*), *(\w+)\)$`)
 	for _, v := range d.Templating.List {
 		if values[v.Name] = ".*"; v.Type == "query" {

@@ -14,10 +14,12 @@ import (
 	"time"
 
 	"github.com/ibprof/ibprof/capture"
+	"github.com/ibprof/ibprof/capture/session"
 	"github.com/ibprof/ibprof/fabric"
 	"github.com/ibprof/ibprof/internal/exporter"
 	"github.com/ibprof/ibprof/internal/exporter/fabricview"
 	"github.com/ibprof/ibprof/internal/exporter/hcaview"
+	"github.com/ibprof/ibprof/internal/exporter/jobview"
 	"github.com/ibprof/ibprof/internal/exporter/lustreview"
 	"github.com/ibprof/ibprof/internal/exporter/pbsview"
 	"github.com/ibprof/ibprof/internal/exporter/slurmview"
@@ -44,6 +46,11 @@ func targets(t *testing.T) []string {
 	client, err := gateway.New(gateway.Options{URL: g.URL})
 	if err == nil {
 		err = exporter.New(t.Context(), exporter.Options{}, adapter(t)).Push(t.Context(), client, gateway.Group{"instance": "node0001", "views": "hca"})
+	}
+	for _, j := range jobs() {
+		if err == nil {
+			err = client.Replace(t.Context(), j.Group(), j.Page(2))
+		}
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -72,6 +79,10 @@ func TestEveryQueryReturnsData(t *testing.T) {
 		queries = slices.DeleteFunc(queries, func(query string) bool { return len(prometheus.Query(t, query)) > 0 })
 		return len(queries) == 0
 	})
+	wantJobs(t, prometheus, "Jobs", ".*", "ended", "large", "lost", "running")
+	wantJobs(t, prometheus, "Jobs", "n2", "ended")
+	wantJobs(t, prometheus, "InfiniBand", ".*", "large", "running")
+	wantJobs(t, prometheus, "InfiniBand", "n1", "running")
 }
 
 func TestPromtoolAcceptsTheRulesAndTheConfiguration(t *testing.T) {
@@ -88,6 +99,49 @@ func TestPromtoolAcceptsOurMetrics(t *testing.T) {
 		t.Fatal(err)
 	}
 	promlab.Promtool(t, promlab.Text(t, page), "check", "metrics")
+	for _, j := range jobs() {
+		promlab.Promtool(t, promlab.Text(t, j.Page(2)), "check", "metrics")
+	}
+}
+
+// jobs are simulated: one runs on n1, one has ended on n2, one has lost its
+// leader on n1, and one has too many hosts for series of their own.
+func jobs() []jobview.Job {
+	var figures []session.Figure
+	for _, name := range []string{"xmit_bytes", "rcv_bytes", "xmit_packets", "rcv_packets", "xmit_wait", "symbol_error"} {
+		figures = append(figures, session.Figure{Metric: name, Value: 5, Known: true})
+	}
+	for _, name := range []string{"read_bytes", "write_bytes", "metadata_ops"} {
+		figures = append(figures, session.Figure{Mount: "scratch", Metric: name, Value: 5, Known: true})
+	}
+	now := time.Now()
+	job := func(id string, valid time.Duration, hosts ...string) jobview.Job {
+		j := jobview.Job{Simulated: true, Facts: session.Job{ID: id}, State: session.Running, Start: now, ValidUntil: now.Add(valid), Figures: figures}
+		for _, name := range hosts {
+			j.Hosts = append(j.Hosts, jobview.Host{Name: name, Reporting: true, Figures: figures})
+		}
+		return j
+	}
+	ended := job("ended", 0, "n2")
+	ended.State, ended.End, ended.ValidUntil, ended.Facts.ExitCode = session.Complete, now, time.Time{}, new(0)
+	ended.Diagnosed, ended.Findings = true, []session.Finding{{Code: "link-errors", Severity: "warning"}}
+	return []jobview.Job{job("running", time.Hour, "n1"), ended, job("lost", -time.Second, "n1"), job("large", time.Hour, "n3", "n4", "n5")}
+}
+
+// wantJobs checks which jobs the first query of a panel of the job dashboard shows for a node.
+func wantJobs(t *testing.T, prometheus *promlab.Prometheus, title, node string, want ...string) {
+	var got []string
+	for _, p := range dashboards(t)["job.json"].Panels {
+		if p.Title == title {
+			query := strings.NewReplacer("$host", node, "$job_id", ".*", "$__range_s", "3600").Replace(p.Targets[0].Expr)
+			for _, labels := range prometheus.Query(t, query) {
+				got = append(got, labels["job_id"])
+			}
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Errorf("%s for node %s shows %q, want %q", title, node, got, want)
+	}
 }
 
 func adapter(t *testing.T) exporter.Collector {

@@ -1,0 +1,93 @@
+package jobview
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/lustredata"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+)
+
+// Watch follows a running session through its hosts' summaries.
+type Watch struct {
+	Session *session.Session
+	// Patience is how long a summary that does not change is taken for the present.
+	Patience time.Duration
+
+	seen map[string]sighting
+}
+
+// sighting is a host's last summary. Its age goes by when it was first seen,
+// since the hosts' clocks may differ.
+type sighting struct {
+	session.Live
+	since time.Time
+}
+
+// Look gives the job as it is now. A host that is silent adds its errors but no
+// rates, and marks the job's figures with a gap.
+func (w *Watch) Look(ctx context.Context, facts session.Job, now time.Time) Job {
+	m, names := w.Session.Manifest, facts.Nodes
+	j := Job{SessionID: m.ID, Simulated: m.Simulated, Facts: facts, State: session.Running, Start: m.Created, ValidUntil: now.Add(w.Patience)}
+	if len(names) == 0 {
+		names, _ = w.Session.HostNames() // none shows as a job without hosts
+	}
+	var unseen series.Marks
+	for _, name := range slices.Compact(slices.SortedFunc(slices.Values(names), record.CompareNames)) {
+		if ctx.Err() != nil {
+			break
+		}
+		h := w.host(name, now)
+		if j.Hosts = append(j.Hosts, h); !h.Reporting {
+			unseen = series.Gap
+		}
+		for _, f := range h.Figures {
+			j.Figures = session.AddFigure(j.Figures, f)
+		}
+	}
+	for i := range j.Figures {
+		j.Figures[i].Marks |= unseen
+	}
+	return j
+}
+
+func (w *Watch) host(name string, now time.Time) Host {
+	if w.seen == nil {
+		w.seen = map[string]sighting{}
+	}
+	if live, err := w.Session.ReadLive(name); err == nil && live.Elapsed != w.seen[name].Elapsed {
+		w.seen[name] = sighting{live, now}
+	}
+	last := w.seen[name]
+	h := Host{Name: name, Reporting: now.Sub(last.since) <= w.Patience, Figures: slices.Clone(last.Errors)}
+	if !h.Reporting {
+		for i := range h.Figures {
+			h.Figures[i].Marks |= series.Gap
+		}
+		return h
+	}
+	for _, f := range last.Rates {
+		h.Figures = session.AddFigure(h.Figures, byFilesystem(f, last.Rates))
+	}
+	return h
+}
+
+// byFilesystem names a mount's figure after its file system, and turns what the
+// counters say of their own quality into marks.
+func byFilesystem(f session.Figure, all []session.Figure) session.Figure {
+	if f.Mount == "" {
+		return f
+	}
+	if slices.ContainsFunc(all, func(g session.Figure) bool { return g.Mount == f.Mount && g.Metric == lustredata.Resets && g.Value > 0 }) {
+		f.Marks |= series.Reset
+	}
+	if name, estimated := strings.CutPrefix(f.Metric, lustredata.Estimated); estimated {
+		f.Metric, f.Marks = name, f.Marks|series.Estimate
+	}
+	f.Mount, _ = lustredata.Place(record.Object{Device: f.Mount})
+	return f
+}

@@ -1,0 +1,55 @@
+package report
+
+import (
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/counter"
+	"github.com/ibprof/ibprof/internal/exporter/jobview"
+	"github.com/ibprof/ibprof/internal/series"
+	"github.com/ibprof/ibprof/report/internal/merge"
+)
+
+// Figures gives the totals, times and findings that are pushed to a Pushgateway.
+func (r *Report) Figures() jobview.Job {
+	result, summary := r.result, r.Summary()
+	j := jobview.Job{SessionID: summary.ID, Simulated: summary.Simulated, Facts: result.Job, State: summary.State, Start: summary.Start,
+		Figures: portFigures(&result.Sum), Diagnosed: true, Findings: summary.Findings}
+	if j.State == session.Running && result.Job.Over {
+		j.State = session.Interrupted // a host has not finished in time
+	}
+	if j.State != session.Running {
+		j.End = summary.End
+	}
+	for _, h := range result.Hosts {
+		reporting := h.State == session.Complete || h.State == session.Running && j.State == session.Running
+		j.Hosts = append(j.Hosts, jobview.Host{Name: h.Name, Reporting: reporting, Figures: portFigures(&h.Sum)})
+	}
+	if result.Lustre == nil {
+		return j
+	}
+	for _, fs := range result.Lustre.Filesystems {
+		if c := fs.Client; c != nil {
+			j.Figures = append(j.Figures, lustreFigures(fs.Name, c.Read.Total, c.Write.Total, c.Metadata.Total)...)
+			for _, own := range c.Hosts {
+				h := &j.Hosts[own.Host]
+				h.Figures = append(h.Figures, lustreFigures(fs.Name, own.Read, own.Write, own.Metadata)...)
+			}
+		}
+	}
+	return j
+}
+
+func portFigures(sum *merge.Object) (figures []session.Figure) {
+	for _, m := range sum.Metrics {
+		figures = append(figures, totalFigure("", m.Name, m.Total))
+	}
+	return figures
+}
+
+func lustreFigures(filesystem string, read, write, metadata series.Amount) []session.Figure {
+	return []session.Figure{totalFigure(filesystem, counter.ReadBytes, read), totalFigure(filesystem, counter.WriteBytes, write),
+		totalFigure(filesystem, counter.MetadataOps, metadata)}
+}
+
+func totalFigure(filesystem, name string, total series.Amount) session.Figure {
+	return session.Figure{Mount: filesystem, Metric: name, Value: float64(total.Value), Known: total.Known, Marks: total.Marks}
+}
