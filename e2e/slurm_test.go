@@ -384,3 +384,18 @@ func TestSlurmRunInsideAJob(t *testing.T) {
 	}
 	c.clean()
 }
+
+func TestSlurmSiteRecorderListsJobs(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, false)
+	c.run(slurmlab.Root, "ibprof", "start", "-o", "site", "--sources", "sched", "--ship", "100ms")
+	wait, open := c.gate("seen")
+	job := c.submit(slurmlab.Bob, wait, "-N2")
+	lab.Eventually(t, "the site recorder to list the job", func() bool {
+		return slices.Contains(c.read(slurmlab.Alice, "site").Session.Others, struct{ ID, User string }{job, "bob"})
+	})
+	open()
+	c.await(job, "COMPLETED")
+	c.run(slurmlab.Root, "ibprof", "stop")
+	c.clean()
+}

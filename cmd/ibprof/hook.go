@@ -28,6 +28,7 @@ Examples:
 			bindSite(flags, &site)
 			bindNode(flags, &o)
 			bindRecording(flags, &o)
+			bindThresholds(flags, &o.Thresholds)
 			return func(_ context.Context, in *invocation) error {
 				scheduler, args, flagErr := hookArguments(flags, in.args)
 				if errors.Is(flagErr, pflag.ErrHelp) {

@@ -29,6 +29,7 @@ Examples:
 			flags.BoolVarP(&run.Quiet, "quiet", "q", false, "print no summary")
 			bindDuration(flags, &run.Options)
 			bindRecording(flags, &run.Options)
+			bindThresholds(flags, &run.Options.Thresholds)
 			return func(_ context.Context, in *invocation) error {
 				if len(in.args) == 0 {
 					return usagef("name a command to run, as in: ibprof run -- ./my_app")

@@ -17,6 +17,7 @@ import (
 	"github.com/ibprof/ibprof/internal/control"
 	"github.com/ibprof/ibprof/internal/record"
 	"github.com/ibprof/ibprof/internal/role"
+	"github.com/ibprof/ibprof/internal/trust"
 	"github.com/ibprof/ibprof/report"
 	"github.com/ibprof/ibprof/sched"
 )
@@ -90,6 +91,7 @@ func (t task) leadJob(server *control.Server, l *leader) (summary string, err er
 		return "", err
 	}
 	defer l.session.Close()
+	l.vetCache()
 	if t.isSite() {
 		l.job, _ = l.session.Job()
 		l.job.Notes = nil
@@ -115,6 +117,21 @@ func (t task) leadJob(server *control.Server, l *leader) (summary string, err er
 		<-server.Stops
 	}
 	return l.finish()
+}
+
+// vetCache gives up a shared cache that a user could redirect, since the
+// packages that keep one follow links.
+func (l *leader) vetCache() {
+	if l.Hook == nil {
+		return
+	}
+	if dir, err := trust.OpenDir(l.Hook.CacheDir, 0o700); err != nil {
+		l.log.Warn("no cache is shared with other jobs", "cause", err)
+		l.Hook = new(*l.Hook)
+		l.Hook.CacheDir = ""
+	} else {
+		dir.Close()
+	}
 }
 
 // endWithSampler ends a detached leader whose job is gone, or if there is no
@@ -209,7 +226,7 @@ func (l *leader) awaitHosts(shipped []string) {
 		waiting, patience = slices.Clone(l.Manifest.Job.Nodes), l.Options.Wait
 	}
 	deadline := time.Now().Add(patience)
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+	for wait := 10 * time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
 		// Only the first that is unfinished is asked again, to spare the file system.
 		for len(waiting) > 0 && l.session.Finished(waiting[0]) {
 			waiting = waiting[1:]
@@ -217,7 +234,7 @@ func (l *leader) awaitHosts(shipped []string) {
 		if len(waiting) == 0 || time.Now().After(deadline) {
 			break
 		}
-		time.Sleep(min(pause, time.Until(deadline)))
+		time.Sleep(min(wait, time.Until(deadline)))
 	}
 	if waiting = slices.DeleteFunc(waiting, l.session.Finished); len(waiting) > 0 && l.Hook == nil && !l.Ranks {
 		l.note("not-shared", fmt.Sprintf("%s is not shared with %s: each wrote its data to a folder of that name of its own. "+
@@ -233,7 +250,7 @@ func (l *leader) finish() (string, error) {
 	} else if l.Hook != nil {
 		role.Idle() // the node has a new job by now
 	}
-	merged, err := report.Merge(context.Background(), l.session, report.Options{Refresh: session.IfStale})
+	merged, err := report.Merge(context.Background(), l.session, report.Options{Refresh: session.IfStale, Thresholds: l.Options.Thresholds})
 	if err != nil {
 		return "", err
 	}

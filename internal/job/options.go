@@ -21,6 +21,7 @@ import (
 	"github.com/ibprof/ibprof/internal/settings"
 	"github.com/ibprof/ibprof/internal/table"
 	"github.com/ibprof/ibprof/internal/trust"
+	"github.com/ibprof/ibprof/report"
 )
 
 // Options are the settings of a recording. They travel to helper processes and
@@ -48,6 +49,8 @@ type Options struct {
 	SiteSession string
 	// Keep is how long a site recorder keeps what it records.
 	Keep time.Duration
+
+	Thresholds report.Thresholds
 
 	Fabric FabricOptions
 	Lustre LustreOptions

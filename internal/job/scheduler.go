@@ -16,9 +16,6 @@ import (
 	"github.com/ibprof/ibprof/sched"
 )
 
-// maxOtherJobs bounds the list of jobs that ran at the same time.
-const maxOtherJobs = 20000
-
 // client asks the job's scheduler. It has no cache, which is on a shared file
 // system that may hang.
 func (t task) client() sched.Client {
@@ -68,20 +65,22 @@ func (t task) watchJob(server *control.Server) {
 // schedulerWatch is the companion that asks the scheduler about the job, its
 // steps and the other jobs.
 type schedulerWatch struct {
-	client  sched.Client
-	job     sched.Job
-	polls   bool // there is no accounting, so that what is not seen now is lost
-	steps   []sched.Step
-	goneAt  map[string]time.Time
-	others  []session.OtherJob
-	indexOf map[string]int
+	client sched.Client
+	job    sched.Job
+	polls  bool // there is no accounting, so that what is not seen now is lost
+	steps  []sched.Step
+	goneAt map[string]time.Time
+	others roster
 }
 
 func (w *schedulerWatch) follow(ctx context.Context, l *leader, ready func()) {
-	if ready(); l.Job == nil {
+	if ready(); l.isSite() {
+		l.listJobs(ctx)
+	}
+	if l.Job == nil {
 		return
 	}
-	w.client, w.job, w.goneAt, w.indexOf = l.client(), *l.Job, map[string]time.Time{}, map[string]int{}
+	w.client, w.job, w.goneAt = l.client(), *l.Job, map[string]time.Time{}
 	w.client.CacheDir, w.client.CachePause = filepath.Join(l.Options.Spool, "cache"), 2*time.Second
 	if l.Hook != nil {
 		w.client.CacheDir = l.Hook.CacheDir
@@ -92,17 +91,12 @@ func (w *schedulerWatch) follow(ctx context.Context, l *leader, ready func()) {
 	}
 	accounting, err := w.client.Accounting(ctx)
 	w.polls = err == nil && !accounting
-	for pause := time.Second; w.polls; pause = min(2*pause, time.Minute) {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+	for wait := time.Second; w.polls && pause(ctx, wait); wait = min(2*wait, time.Minute) {
 		if known := len(w.steps); w.pollSteps(ctx) > known {
 			l.update(func(to *session.Job) { to.Steps = w.sessionSteps() })
 		}
 		if listing, err := w.client.Running(ctx); err == nil {
-			w.addOthers(listing)
+			w.others.addListing(listing, w.job)
 		}
 	}
 }
@@ -131,22 +125,6 @@ func (w *schedulerWatch) pollSteps(ctx context.Context) int {
 	return len(steps)
 }
 
-func (w *schedulerWatch) addOthers(listing sched.Listing) {
-	for _, j := range listing.Jobs {
-		if j.ID == w.job.ID || j.HetID != "" && j.HetID == cmp.Or(w.job.HetID, w.job.ID) {
-			continue
-		}
-		other := session.OtherJob{ID: j.ID, User: j.User, Nodes: j.Nodes, Start: j.Start.UTC(), End: cmp.Or(j.End, listing.Time).UTC(), Running: j.End.IsZero()}
-		key := fmt.Sprint(j.ID, j.Start.Unix())
-		if i, known := w.indexOf[key]; known {
-			// A job that is ending lists only the nodes that it has yet to leave.
-			w.others[i].End, w.others[i].Running = other.End, other.Running
-		} else if len(w.others) < maxOtherJobs {
-			w.indexOf[key], w.others = len(w.others), append(w.others, other)
-		}
-	}
-}
-
 func (w *schedulerWatch) conclude(ctx context.Context, l *leader) {
 	if l.Job == nil {
 		return
@@ -155,20 +133,21 @@ func (w *schedulerWatch) conclude(ctx context.Context, l *leader) {
 	if err != nil {
 		l.note("scheduler", fmt.Sprintf("The scheduler did not answer, so that the job's steps and the jobs beside it may be missing: %v.", err))
 	} else {
-		w.addOthers(listing)
+		w.others.addListing(listing, w.job)
 		w.pollSteps(ctx)
 	}
 	if err == nil && l.Hook != nil {
 		w.job, _ = w.client.Outcome(ctx, w.job)
 	}
-	if len(w.others) > 0 && l.private(ctx, w.client) {
-		for i := range w.others {
-			w.others[i].ID, w.others[i].User = "", ""
-		}
+	if l.Options.SiteSession != "" {
+		w.others.addSite(l.Options.SiteSession, w.job, l.start, l.end)
+	}
+	if len(w.others.jobs) > 0 && l.private(ctx, w.client) {
+		w.others.anonymize()
 	}
 	l.update(func(to *session.Job) {
 		*to = w.facts(l, *to)
-		to.Others, to.Steps = w.others, w.sessionSteps()
+		to.Others, to.Steps = w.others.jobs, w.sessionSteps()
 		if l.Hook != nil {
 			to.ExitCode = cmp.Or(to.ExitCode, exitCode(w.job.Exit))
 		}
@@ -186,7 +165,7 @@ func (w *schedulerWatch) sessionSteps() []session.Step {
 // private reports whether other jobs' identities are to be removed. What a user
 // may ask the scheduler, that user may keep.
 func (t task) private(ctx context.Context, client sched.Client) bool {
-	if t.Options.Private != Auto || t.Hook == nil {
+	if t.Options.Private != Auto || t.Hook == nil && !t.isSite() {
 		return t.Options.Private == On
 	}
 	private, _ := client.Private(ctx) // true if there is no answer
