@@ -29,6 +29,22 @@ func (s *Session) writeTracks(host, tableName string, index int, o atomicfile.Op
 	return rows, err
 }
 
+// Import adds a part to a host whose readings were not taken by a recorder.
+// Parts come in order, and the last has an End.
+func (s *Session) Import(host string, part record.Part, readings []record.Track) error {
+	sh, err := s.Ship(Recorder{Host: host}, part.Last.Time.Time())
+	switch {
+	case err != nil:
+		return err
+	case part.Index != sh.Done()+1 || sh.status.ended():
+		return fmt.Errorf("part %d does not continue %s in %s, and %w", part.Index, host, s.Dir(), ErrTaken)
+	}
+	if err := sh.store(part, readings); err != nil {
+		return err
+	}
+	return sh.save(true)
+}
+
 func (h *Host) readTracks(tableName string, i, rows int) ([]record.Track, error) {
 	f, err := h.session.OpenFile(h.session.partFile(h.Name, tableName, h.Parts[i].Index))
 	if err != nil {

@@ -1,3 +1,170 @@
 package main
 
-func ibmonCommands() []command { return nil }
+import (
+	"context"
+	"log/slog"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/internal/ibmon"
+	"github.com/ibprof/ibprof/internal/job"
+	"github.com/ibprof/ibprof/internal/settings"
+	"github.com/ibprof/ibprof/internal/table"
+	"github.com/ibprof/ibprof/report"
+)
+
+const shortestIBmonInterval = 10 * time.Millisecond
+
+func ibmonCommands() []command {
+	return []command{ibmonCaptureCommand(), ibmonAggregateCommand(), ibmonImportCommand()}
+}
+
+// ibmonLog prints the messages of a level and above.
+func (c *console) ibmonLog(least slog.Level) ibmon.Log {
+	return func(level slog.Level, message string) {
+		if level == slog.LevelWarn {
+			message = "warning: " + message
+		}
+		if level >= least {
+			c.say("%s", message)
+		}
+	}
+}
+
+// ibmonTarget takes DIR and ID from the first of n arguments.
+func (in *invocation) ibmonTarget(n int) (dir, id string, err error) {
+	if err := in.expect(n, n); err != nil {
+		return "", "", err
+	}
+	if err := ibmon.CheckID(in.args[1]); err != nil {
+		return "", "", usageError{err}
+	}
+	return in.args[0], in.args[1], nil
+}
+
+func ibmonCaptureCommand() command {
+	return command{name: "ibmon capture", arguments: "DIR ID SECONDS COUNT DEVICES PORT", summary: "write IBmon's CSV files, in place of ibmon.sh", help: `
+Writes COUNT rows, SECONDS apart, for port PORT of each of the DEVICES, into
+DIR/<host>_<device>_<lid>_<ID>.ibmon.csv. A row holds what was counted in its
+interval; data is in 4-byte words. It needs no root and clears no counter.
+Ctrl+C or SIGTERM ends it early.
+
+Example:
+  ibprof ibmon capture results run1 1 3600 mlx5_0,mlx5_1 1`,
+		bind: func(flags *pflag.FlagSet) action {
+			var c ibmon.Capture
+			flags.Var(settings.Checked(&c.Host, "name", job.CheckHost), "host", "this node's name in the files' names (default: the host name)")
+			flags.StringVar(&c.Sysfs, "sysfs", "/sys", "the `folder` where sysfs is mounted")
+			return func(ctx context.Context, in *invocation) (err error) {
+				if c.Dir, c.ID, err = in.ibmonTarget(6); err != nil {
+					return err
+				}
+				if err := readIBmonSampling(&c, in.args[2:]); err != nil {
+					return err
+				}
+				if c.Host == "" {
+					if c.Host, err = os.Hostname(); err != nil {
+						return err
+					}
+				}
+				ctx, stop := untilSignal(ctx)
+				defer stop()
+				return c.Run(ctx, in.ibmonLog(slog.LevelInfo))
+			}
+		}}
+}
+
+// readIBmonSampling reads SECONDS COUNT DEVICES PORT.
+func readIBmonSampling(c *ibmon.Capture, args []string) (err error) {
+	if err := settings.Duration(&c.Interval, shortestIBmonInterval).Set(args[0]); err != nil {
+		return usagef("SECONDS: %w", err)
+	}
+	if c.Count, err = strconv.Atoi(args[1]); err != nil || c.Count < 1 {
+		return usagef("COUNT: %q is not a whole number of 1 or more", args[1])
+	}
+	for _, device := range strings.Fields(strings.ReplaceAll(args[2], ",", " ")) {
+		if !slices.Contains(c.Devices, device) {
+			c.Devices = append(c.Devices, device)
+		}
+	}
+	if len(c.Devices) == 0 {
+		return usagef("DEVICES: name at least one, like mlx5_0,mlx5_1")
+	}
+	if c.Port, err = strconv.Atoi(args[3]); err != nil || c.Port < 1 {
+		return usagef("PORT: %q is not a port's number, like 1", args[3])
+	}
+	return nil
+}
+
+func ibmonAggregateCommand() command {
+	return command{name: "ibmon aggregate", arguments: "DIR ID", summary: "join and sum IBmon's CSV files, in place of aggregate.py", help: `
+Writes <host>_<ID>_host_aggregate.ibmon.csv for each host, and
+<ID>_total_aggregate.ibmon.csv, into DIR.
+
+Example:
+  ibprof ibmon aggregate results run1 --log-level=WARNING`,
+		bind: func(flags *pflag.FlagSet) action {
+			levels := map[string]slog.Level{"DEBUG": slog.LevelDebug, "INFO": slog.LevelInfo, "WARNING": slog.LevelWarn, "ERROR": slog.LevelError}
+			name := flags.String("log-level", "INFO", "the least `level` of messages: DEBUG, INFO, WARNING or ERROR")
+			settings.Scope(flags, "log-level")
+			return func(ctx context.Context, in *invocation) error {
+				dir, id, err := in.ibmonTarget(2)
+				if err != nil {
+					return err
+				}
+				level, known := levels[strings.ToUpper(*name)]
+				if !known {
+					return usagef("--log-level: %q is not DEBUG, INFO, WARNING or ERROR", *name)
+				}
+				ctx, stop := untilSignal(ctx)
+				defer stop()
+				return ibmon.Aggregate(ctx, dir, id, in.ibmonLog(level))
+			}
+		}}
+}
+
+func ibmonImportCommand() command {
+	return command{name: "ibmon import", arguments: "DIR ID", summary: "make a session of IBmon's CSV files", help: `
+Makes a session of the captures with the monitor id ID in DIR, so that "report"
+and the other commands can read them. IBmon stores no times; the command and the
+report say what was assumed.
+
+Examples:
+  ibprof ibmon import results run1 --output run1 && ibprof report run1
+  ibprof ibmon import results run1 -o run1 --interval 5s --start 2023-09-11T20:04:45Z`,
+		bind: func(flags *pflag.FlagSet) action {
+			m := ibmon.Import{Format: table.Parquet, Zone: time.Local}
+			flags.StringVarP(&m.Output, "output", "o", "", "the new session `folder` (default: ibmon-ID)")
+			flags.Var(settings.Duration(&m.Interval, shortestIBmonInterval), "interval", "the SECONDS of the capture (default: assume 1s)")
+			flags.Var(settings.Moment(&m.Start, time.Now), "start", "when the capture began (default: from the id, or the files' times)")
+			flags.BoolVar(&m.FirstRow, "first-row", false, "count row 0 too, which is right for files of \"ibprof ibmon capture\"")
+			settings.Scope(flags, "output", "interval", "start", "first-row")
+			bindTableFormat(flags, &m.Format)
+			return func(ctx context.Context, in *invocation) (err error) {
+				if m.Dir, m.ID, err = in.ibmonTarget(2); err != nil {
+					return err
+				}
+				if !m.Start.IsZero() && m.Start.Unix() < 0 {
+					return usagef("--start is before 1970")
+				}
+				if m.Output == "" {
+					m.Output = "ibmon-" + m.ID
+				}
+				return importIBmon(ctx, in, m)
+			}
+		}}
+}
+
+func importIBmon(ctx context.Context, in *invocation, m ibmon.Import) error {
+	s, err := m.Run(ctx, in.ibmonLog(slog.LevelInfo))
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return mergeAndStore(ctx, in, s, report.Options{Progress: in.progress()})
+}

@@ -35,15 +35,19 @@ Examples:
 				if *rebuild {
 					o.Refresh = session.Always
 				}
-				merged, err := report.Merge(ctx, s, o)
-				if err == nil {
-					err = merged.Store()
-				}
-				if err == nil {
-					summary := merged.Summary()
-					in.say("merged %s in %s (%s)", units.Plural(len(summary.Nodes), "host"), s.Dir(), summary.State)
-				}
-				return err
+				return mergeAndStore(ctx, in, s, o)
 			}
 		}}
+}
+
+func mergeAndStore(ctx context.Context, in *invocation, s *session.Session, o report.Options) error {
+	merged, err := report.Merge(ctx, s, o)
+	if err == nil {
+		err = merged.Store()
+	}
+	if err == nil {
+		summary := merged.Summary()
+		in.say("merged %s in %s (%s)", units.Plural(len(summary.Nodes), "host"), s.Dir(), summary.State)
+	}
+	return err
 }

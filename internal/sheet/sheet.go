@@ -26,6 +26,7 @@ const (
 type Reader struct {
 	header []string
 	above  int // lines up to and including the header
+	width  int
 	rows   *csv.Reader
 	limit  *rowLimit
 }
@@ -97,6 +98,9 @@ func (r *Reader) Line() int {
 	return r.above + line
 }
 
+// Width is the number of cells that the latest row had in the file.
+func (r *Reader) Width() int { return r.width }
+
 // Next returns the next row that is neither empty nor the header again, with a
 // cell for every column, or io.EOF. The row is valid until the next call.
 func (r *Reader) Next() ([]string, error) {
@@ -110,6 +114,7 @@ func (r *Reader) Next() ([]string, error) {
 			return nil, err
 		}
 		used := len(row)
+		r.width = len(row)
 		for used > 0 && strings.TrimSpace(row[used-1]) == "" {
 			used--
 		}

@@ -1,0 +1,58 @@
+//go:build lab
+
+package bench
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"runtime/debug"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// spent is what one run of a program took.
+type spent struct {
+	wall, cpu, megabytes float64
+}
+
+// spend runs a program to its end, and gives its stdout.
+func spend(b *testing.B, cmd *exec.Cmd) (spent, string) {
+	b.Helper()
+	// A child's peak memory starts at this process's, so that is lowered first.
+	debug.FreeOSMemory()
+	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
+		b.Fatal(err)
+	}
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	start := time.Now()
+	if err := cmd.Run(); err != nil {
+		b.Fatalf("%s: %v\n%s", cmd, err, &stderr)
+	}
+	state := cmd.ProcessState
+	return spent{time.Since(start).Seconds(), (state.UserTime() + state.SystemTime()).Seconds(),
+		float64(state.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6}, stdout.String()
+}
+
+// showBeside reports both runs, and the second's ratios to the first.
+func showBeside(b *testing.B, firstName string, first spent, secondName string, second spent) {
+	b.Helper()
+	b.Logf("%s: %.2f s, %.2f s of CPU, %.0f MB", firstName, first.wall, first.cpu, first.megabytes)
+	b.Logf("%s: %.2f s, %.2f s of CPU, %.0f MB", secondName, second.wall, second.cpu, second.megabytes)
+	ratio := secondName + "/" + firstName
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(second.wall/first.wall, "time:"+ratio)
+	b.ReportMetric(second.cpu/first.cpu, "cpu:"+ratio)
+	b.ReportMetric(second.megabytes/first.megabytes, "memory:"+ratio)
+}
+
+// hostCount is full, unless IBPROF_BENCH_HOSTS asks for a quicker run.
+func hostCount(full int) int {
+	if n, err := strconv.Atoi(os.Getenv("IBPROF_BENCH_HOSTS")); err == nil && n > 0 {
+		return n
+	}
+	return full
+}
