@@ -57,7 +57,7 @@ func (r *trackReader) frame(frame table.Frame) error {
 	for from := 0; from < frame.Rows; {
 		to := frame.Rows
 		for _, j := range [...]int{colPort, colDevice, r.colCounter(), colKind, colInterval} {
-			to = runEnd(&frame.Columns[j], from, to)
+			to = frame.Columns[j].RunEnd(from, to)
 		}
 		if err := r.run(frame.Columns, from, to, marks); err != nil {
 			return err
@@ -65,16 +65,6 @@ func (r *trackReader) frame(frame table.Frame) error {
 		from = to
 	}
 	return nil
-}
-
-// runEnd is the first row before limit that differs from row from, or limit.
-func runEnd(c *table.Column, from, limit int) int {
-	for i := from + 1; i < limit && len(c.Words) > 0; i++ {
-		if c.Words[i] != c.Words[from] || c.Nulls != nil && c.Nulls[i] != c.Nulls[from] {
-			return i
-		}
-	}
-	return limit
 }
 
 // parseQuality gives, for each quality text, the marks of each column.
@@ -106,7 +96,9 @@ func (r *trackReader) run(in []table.Column, from, to int, marks [][]series.Mark
 		return errors.New("a row lacks its interval or its time")
 	}
 	at, found := r.byKey[key]
-	if !found {
+	if !found && !isKind(key.Kind) {
+		return fmt.Errorf("%q is not a kind of object", key.Kind)
+	} else if !found {
 		at, r.byKey[key] = len(r.tracks), len(r.tracks)
 		r.tracks = append(r.tracks, record.Track{Object: key.Object, Every: key.every})
 	}
@@ -126,15 +118,22 @@ func (r *trackReader) run(in []table.Column, from, to int, marks [][]series.Mark
 	return nil
 }
 
+// isKind tells a kind, also one of a later version, from a cell that was edited.
+func isKind(kind record.Kind) bool {
+	return kind != "" && !strings.ContainsFunc(string(kind), func(r rune) bool { return (r < 'a' || r > 'z') && r != '_' })
+}
+
 // cells gives rows of column j with their marks, or nothing if they say nothing.
 func (r *trackReader) cells(in []table.Column, j, from, to int, marks [][]series.Marks) record.Column {
 	c, quality := &in[j], &in[r.colQuality()]
 	empty := len(c.Words) == 0 || c.Nulls != nil && !slices.Contains(c.Nulls[from:to], false)
-	if empty && !slices.ContainsFunc(marks, func(m []series.Marks) bool { return m[j] != 0 }) {
+	marked := slices.ContainsFunc(marks, func(m []series.Marks) bool { return m[j] != 0 })
+	if empty && !marked {
 		return record.Column{}
 	}
 	out := record.Column{Marks: make([]series.Marks, to-from)}
-	for i := range out.Marks {
+	plain := !empty && (c.Nulls == nil || !slices.Contains(c.Nulls[from:to], true)) && !marked
+	for i := 0; !plain && i < len(out.Marks); i++ {
 		if _, ok := c.At(from + i); !ok {
 			out.Marks[i] = series.Unknown
 		}

@@ -53,7 +53,7 @@ func (g Grid) Time(i int) Micros { return g.Start + Micros(i)*g.Step }
 // always taken a little after it was due, and without this a sliver of every
 // burst would show in the quiet step after it.
 func (g Grid) snap(t Micros) Micros {
-	slack := g.Step / 50
+	slack := g.slack()
 	if edge := (t + slack).Floor(g.Step); t-edge <= slack {
 		return edge
 	}
@@ -81,8 +81,8 @@ func NewBins(g Grid) *Bins {
 func (b *Bins) Clear() {
 	clear(b.Values)
 	clear(b.Covered)
-	for i := range b.Marks {
-		b.Marks[i] = Unknown
+	for marks, i := b.Marks, 0; i < len(marks); i++ {
+		marks[i] = Unknown
 	}
 }
 
@@ -101,6 +101,10 @@ func (b *Bins) Put(i int, value uint64, marks Marks, covered Micros) {
 // time touches, in proportion and in whole units, so that the shares add up to
 // the amount exactly. Time outside the grid goes to the nearest step.
 func (b *Bins) Spread(from, to Micros, value uint64, marks Marks) {
+	if i, whole := b.stepOf(from, to); whole {
+		b.Put(i, value, marks, to-from)
+		return
+	}
 	lo, hi := b.snap(from), b.snap(to)
 	first, last := b.Index(lo), b.Index(hi-1)
 	if first >= last {
@@ -118,6 +122,17 @@ func (b *Bins) Spread(from, to Micros, value uint64, marks Marks) {
 		given, givenTime = share, shareTime
 	}
 }
+
+// stepOf finds the step whose two edges from and to snap to. Nearly every
+// amount has one, and this takes one division to see.
+func (g Grid) stepOf(from, to Micros) (i int, whole bool) {
+	slack := g.slack()
+	i = int((from + slack - g.Start) / g.Step)
+	early, late := from-g.Time(i), to-g.Time(i+1)
+	return i, uint(i) < uint(g.Len) && max(early, -early, late, -late) <= slack
+}
+
+func (g Grid) slack() Micros { return g.Step / 50 }
 
 // Index is the step that holds a moment, or the nearest one.
 func (g Grid) Index(t Micros) int { return min(max(int((t-g.Start)/g.Step), 0), g.Len-1) }

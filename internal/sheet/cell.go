@@ -18,7 +18,10 @@ func Count(cell string) (uint64, error) {
 		return v, nil
 	}
 	s := strings.TrimLeft(strings.TrimSpace(cell), "+'")
-	if strings.Contains(strings.ToUpper(s), "E+") {
+	if mantissa, exponent, scientific := strings.Cut(strings.ToUpper(s), "E+"); scientific {
+		if v, exact := everyDigit(mantissa, exponent); exact {
+			return v, nil
+		}
 		return 0, fmt.Errorf("%q has lost digits to scientific notation; format the column as whole numbers and save again", cell)
 	}
 	if dot := strings.LastIndexAny(s, ".,"); dot >= 0 && strings.Trim(s[dot+1:], "0") == "" {
@@ -35,6 +38,18 @@ func Count(cell string) (uint64, error) {
 		return 0, fmt.Errorf("%q is not a whole number from 0 to 2^64-1", cell)
 	}
 	return v, nil
+}
+
+// everyDigit reads scientific notation that shows all digits, as 1.250E+03 does.
+func everyDigit(mantissa, exponent string) (uint64, bool) {
+	whole, decimals, _ := strings.Cut(strings.Replace(mantissa, ",", ".", 1), ".")
+	n, err := strconv.ParseUint(exponent, 10, 8)
+	// A spreadsheet keeps fifteen digits, and shows zeros for the rest.
+	if err != nil || int(n) > len(decimals) || len(whole)+int(n) > 15 || strings.Trim(decimals[n:], "0") != "" {
+		return 0, false
+	}
+	v, err := strconv.ParseUint(whole+decimals[:n], 10, 64)
+	return v, err == nil
 }
 
 // ungroup removes the marks between groups of three digits, if that is what they are.
@@ -77,7 +92,7 @@ func Float(cell string) (float64, error) {
 // Time reads an ISO 8601 date and time; without a zone it is UTC.
 func Time(cell string) (time.Time, error) {
 	s := strings.Replace(strings.TrimSpace(cell), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05"} {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05"} {
 		if t, err := time.Parse(layout, s); err == nil {
 			return t, nil
 		}

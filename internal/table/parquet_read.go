@@ -1,11 +1,13 @@
 package table
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
+	"slices"
 
 	"github.com/parquet-go/parquet-go"
 )
@@ -75,7 +77,6 @@ func readChunk(c *Column, chunk parquet.ColumnChunk, kind Kind, rows int) error 
 	if stored, ok := chunk.(*parquet.FileColumnChunk); ok && stored.NullCount() == int64(rows) {
 		return nil
 	}
-	c.Words = make([]uint64, 0, rows)
 	pages := chunk.Pages()
 	defer pages.Close()
 	for {
@@ -87,6 +88,14 @@ func readChunk(c *Column, chunk parquet.ColumnChunk, kind Kind, rows int) error 
 		}
 		if page.NumValues() > int64(rows-len(c.Words)) {
 			return errors.New("more values than rows")
+		}
+		if kind == Text && page.NumValues() == int64(rows) && isOneText(page) {
+			*c = Column{Words: []uint64{0}, Texts: []string{string(page.Dictionary().Index(0).ByteArray())}}
+			parquet.Release(page)
+			return nil
+		}
+		if c.Words == nil {
+			c.Words = make([]uint64, 0, rows)
 		}
 		start := len(c.Words)
 		err = appendPage(c, page, kind)
@@ -104,6 +113,10 @@ func readChunk(c *Column, chunk parquet.ColumnChunk, kind Kind, rows int) error 
 	return nil
 }
 
+func isOneText(page parquet.Page) bool {
+	return page.NumNulls() == 0 && page.Dictionary() != nil && page.Dictionary().Len() == 1
+}
+
 // appendPage appends the values of a page that are not null.
 func appendPage(c *Column, page parquet.Page, kind Kind) error {
 	data, dictionary := page.Data(), page.Dictionary()
@@ -115,20 +128,16 @@ func appendPage(c *Column, page parquet.Page, kind Kind) error {
 		for i := len(c.Texts); i < dictionary.Len(); i++ {
 			c.Texts = append(c.Texts, string(dictionary.Index(int32(i)).ByteArray()))
 		}
-		for _, i := range data.Int32() {
-			if uint32(i) >= uint32(len(c.Texts)) {
-				return errors.New("a text is not in the dictionary")
-			}
-			c.Words = append(c.Words, uint64(i))
+		if slices.ContainsFunc(data.Int32(), func(i int32) bool { return uint32(i) >= uint32(len(c.Texts)) }) {
+			return errors.New("a text is not in the dictionary")
 		}
+		c.Words = appendAs(c.Words, data.Int32())
 	case Float:
 		for _, v := range data.Double() {
 			c.Words = append(c.Words, math.Float64bits(v))
 		}
 	default:
-		for _, v := range data.Int64() {
-			c.Words = append(c.Words, uint64(v))
-		}
+		c.Words = appendAs(c.Words, data.Int64())
 	}
 	return nil
 }
@@ -140,12 +149,15 @@ func placeNulls(c *Column, start int, defined []byte, rows int) {
 	}
 	next := len(c.Words)
 	c.Words = c.Words[:start+len(defined)]
-	for i := len(defined) - 1; i >= 0; i-- {
-		if defined[i] == 0 {
-			c.Words[start+i], c.Nulls[start+i] = 0, true
-		} else {
-			next--
-			c.Words[start+i] = c.Words[next]
+	// Nulls come in long runs, which are moved whole, the last first.
+	for end := len(defined); end > 0; {
+		nulls := bytes.LastIndexByte(defined[:end], 1) + 1
+		values := bytes.LastIndexByte(defined[:nulls], 0) + 1
+		copy(c.Words[start+values:start+nulls], c.Words[next-(nulls-values):next])
+		clear(c.Words[start+nulls : start+end])
+		for i := nulls; i < end; i++ {
+			c.Nulls[start+i] = true
 		}
+		next, end = next-(nulls-values), values
 	}
 }

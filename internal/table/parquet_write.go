@@ -1,132 +1,175 @@
 package table
 
 import (
+	"encoding/binary"
+	"hash/crc32"
 	"io"
-	"math"
-	"slices"
-	"strings"
+	"sync"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 )
 
-// pageBytes is large so that one page holds the time stamps of many ports, and
-// the compressor finds that they repeat.
-const pageBytes = 2 << 20
+const parquetMagic = "PAR1"
 
+// parquetWriter lays out a file with parquet-go's encoders and structures. It
+// does not use parquet.Writer, which takes each cell as a value of its own: most
+// of our cells are in runs of nulls or of one text, and that costs five times
+// as much.
+//
+// A column has one page in a row group, so that the compressor finds that the
+// time stamps of one port are those of the next.
 type parquetWriter struct {
-	out    *parquet.Writer
+	out    io.Writer
+	offset int64
+	err    error // the first
 	fields []Field
+	footer format.FileMetaData
 	rows   int // in the open row group
-	values []parquet.Value
+	*buffers
 }
+
+// buffers is the memory of a writer, which the next one can use.
+type buffers struct {
+	chunks               []chunk
+	levels, page, packed []byte
+}
+
+var spareBuffers = sync.Pool{New: func() any { return &buffers{} }}
 
 func newParquetWriter(w io.Writer, fields []Field) *parquetWriter {
-	group := orderedGroup{Group: parquet.Group{}}
-	for _, f := range fields {
-		group.Group[f.Name] = node(f)
-		group.order = append(group.order, f.Name)
+	p := &parquetWriter{out: w, fields: fields, buffers: spareBuffers.Get().(*buffers)}
+	p.footer = format.FileMetaData{Version: 2, CreatedBy: "ibprof version 1(build parquet-go)",
+		Schema: []format.SchemaElement{{Name: "row", NumChildren: thrift.New(int32(len(fields)))}}}
+	for j, f := range fields {
+		p.footer.Schema = append(p.footer.Schema, f.element())
+		p.footer.ColumnOrders = append(p.footer.ColumnOrders, *f.parquetType().ColumnOrder())
+		if j == len(p.chunks) {
+			p.chunks = append(p.chunks, chunk{})
+		}
+		p.chunks[j].reset(f)
 	}
-	out := parquet.NewWriter(w, parquet.NewSchema("row", group), parquet.PageBufferSize(pageBytes),
-		parquet.WriteBufferSize(0), parquet.DataPageStatistics(false), parquet.CreatedBy("ibprof", "1", "parquet-go"))
-	return &parquetWriter{out: out, fields: fields, values: make([]parquet.Value, 1024)}
+	p.write([]byte(parquetMagic))
+	return p
 }
 
-// orderedGroup keeps columns in the order given, where parquet.Group sorts them.
-type orderedGroup struct {
-	parquet.Group
-	order []string
-}
-
-func (g orderedGroup) Fields() []parquet.Field {
-	fields := g.Group.Fields()
-	slices.SortFunc(fields, func(a, b parquet.Field) int {
-		return slices.Index(g.order, a.Name()) - slices.Index(g.order, b.Name())
-	})
-	return fields
-}
-
-func node(f Field) parquet.Node {
-	var n parquet.Node
+func (f Field) parquetType() parquet.Type {
 	switch f.Kind {
 	case Text:
-		n = parquet.Encoded(parquet.String(), &parquet.RLEDictionary)
+		return parquet.String().Type()
 	case Time:
-		n = parquet.Timestamp(parquet.Microsecond)
+		return parquet.Timestamp(parquet.Microsecond).Type()
 	case Int:
-		n = parquet.Int(64)
+		return parquet.Int(64).Type()
 	case Count:
-		n = parquet.Uint(64)
-	case Float:
-		n = parquet.Leaf(parquet.DoubleType)
+		return parquet.Uint(64).Type()
+	default:
+		return parquet.DoubleType
 	}
-	if f.Kind != Text && f.Kind != Float && !f.Repeats {
-		n = parquet.Encoded(n, &parquet.DeltaBinaryPacked)
-	}
-	n = parquet.Compressed(n, &parquet.Zstd)
+}
+
+func (f Field) element() format.SchemaElement {
+	t := f.parquetType()
+	e := format.SchemaElement{Name: f.Name, Type: thrift.New(*t.PhysicalType()), RepetitionType: thrift.New(format.Required)}
 	if f.Optional {
-		return parquet.Optional(n)
+		e.RepetitionType.Set(format.Optional)
 	}
-	return n
+	if logical := t.LogicalType(); logical != nil {
+		e.LogicalType = *logical
+	}
+	if converted := t.ConvertedType(); converted != nil {
+		e.ConvertedType.Set(*converted)
+	}
+	return e
 }
 
 func (p *parquetWriter) Write(frame Frame) error {
-	for from := 0; from < frame.Rows; {
+	for from := 0; from < frame.Rows && p.err == nil; {
 		to := min(frame.Rows, from+frameRows-p.rows)
 		for j := range p.fields {
-			if err := p.writeColumn(j, &frame.Columns[j], from, to); err != nil {
-				return err
-			}
+			p.chunks[j].add(&frame.Columns[j], from, to)
 		}
 		if p.rows += to - from; p.rows == frameRows {
-			p.rows = 0
-			if err := p.out.Flush(); err != nil {
-				return err
-			}
+			p.flush()
 		}
 		from = to
 	}
-	return nil
+	return p.err
 }
 
-func (p *parquetWriter) writeColumn(j int, c *Column, from, to int) error {
-	out := p.out.ColumnWriters()[j]
-	same := len(c.Words) <= 1 && c.Nulls == nil
-	for at := from; at < to; at += len(p.values) {
-		values := p.values[:min(len(p.values), to-at)]
-		if !same || at == from {
-			p.fill(values, j, c, at)
-		}
-		if _, err := out.WriteRowValues(values); err != nil {
-			return err
-		}
+func (p *parquetWriter) Close() error {
+	if p.buffers == nil {
+		return p.err
 	}
-	return nil
+	if p.rows > 0 {
+		p.flush()
+	}
+	spareBuffers.Put(p.buffers)
+	p.buffers = nil
+	footer := p.check(thrift.Marshal(&thrift.CompactProtocol{}, &p.footer))
+	p.write(footer, binary.LittleEndian.AppendUint32(nil, uint32(len(footer))), []byte(parquetMagic))
+	return p.err
 }
 
-func (p *parquetWriter) fill(values []parquet.Value, j int, c *Column, from int) {
-	field, defined := p.fields[j], 0
-	if field.Optional {
-		defined = 1
+// flush writes the open row group.
+func (p *parquetWriter) flush() {
+	group := format.RowGroup{NumRows: int64(p.rows), FileOffset: p.offset, Ordinal: int16(len(p.footer.RowGroups))}
+	for j, f := range p.fields {
+		column := p.writeChunk(&p.chunks[j])
+		group.Columns = append(group.Columns, format.ColumnChunk{MetaData: column})
+		group.TotalByteSize += column.TotalUncompressedSize
+		p.chunks[j].reset(f)
 	}
-	var text parquet.Value
-	textWord := uint64(math.MaxUint64)
-	for i := range values {
-		word, ok := c.At(from + i)
-		switch {
-		case !ok && field.Optional:
-			values[i] = parquet.Value{}
-		case field.Kind == Text:
-			if word != textWord {
-				valid := strings.ToValidUTF8(c.TextAt(from+i), "\uFFFD")
-				text, textWord = parquet.ByteArrayValue([]byte(valid)).Level(0, defined, j), word
-			}
-			values[i] = text
-		case field.Kind == Float:
-			values[i] = parquet.DoubleValue(math.Float64frombits(word)).Level(0, defined, j)
-		default:
-			values[i] = parquet.Int64Value(int64(word)).Level(0, defined, j)
+	group.TotalCompressedSize = p.offset - group.FileOffset
+	p.footer.RowGroups, p.footer.NumRows, p.rows = append(p.footer.RowGroups, group), p.footer.NumRows+group.NumRows, 0
+}
+
+func (p *parquetWriter) writeChunk(c *chunk) format.ColumnMetaData {
+	column := format.ColumnMetaData{Type: *c.parquetType().PhysicalType(), PathInSchema: []string{c.Name}, Codec: format.Zstd,
+		NumValues: int64(p.rows), Statistics: c.statistics(), Encoding: []format.Encoding{c.encoding()}}
+	if c.Kind == Text {
+		column.DictionaryPageOffset, column.Encoding = p.offset, append(column.Encoding, format.Plain)
+		p.page = c.appendDictionary(p.page[:0])
+		p.writePage(&column, format.PageHeader{Type: format.DictionaryPage,
+			DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(len(c.texts)), Encoding: format.Plain})}, nil)
+	}
+	if p.levels = p.levels[:0]; c.Optional {
+		column.Encoding = append(column.Encoding, format.RLE)
+		p.levels = p.check(c.encodeLevels(p.levels))
+	}
+	column.DataPageOffset, p.page = p.offset, p.check(c.encodeValues(p.page[:0]))
+	p.writePage(&column, format.PageHeader{Type: format.DataPageV2, DataPageHeaderV2: thrift.New(format.DataPageHeaderV2{
+		NumValues: int32(p.rows), NumRows: int32(p.rows), NumNulls: int32(c.nulls), Encoding: c.encoding(),
+		DefinitionLevelsByteLength: int32(len(p.levels)), IsCompressed: thrift.New(true),
+		Statistics: format.Statistics{NullCount: int64(c.nulls)}})}, p.levels)
+	return column
+}
+
+// writePage writes p.page, compressed, after its header and its levels.
+func (p *parquetWriter) writePage(column *format.ColumnMetaData, header format.PageHeader, levels []byte) {
+	p.packed = p.check(parquet.Zstd.Encode(p.packed[:0], p.page))
+	header.UncompressedPageSize, header.CompressedPageSize = int32(len(levels)+len(p.page)), int32(len(levels)+len(p.packed))
+	header.CRC = int32(crc32.Update(crc32.ChecksumIEEE(levels), crc32.IEEETable, p.packed))
+	encoded := p.check(thrift.Marshal(&thrift.CompactProtocol{}, &header))
+	column.TotalUncompressedSize += int64(len(encoded)) + int64(header.UncompressedPageSize)
+	column.TotalCompressedSize += int64(len(encoded)) + int64(header.CompressedPageSize)
+	p.write(encoded, levels, p.packed)
+}
+
+func (p *parquetWriter) write(pieces ...[]byte) {
+	for _, piece := range pieces {
+		if p.err == nil {
+			_, p.err = p.out.Write(piece)
 		}
+		p.offset += int64(len(piece))
 	}
 }
 
-func (p *parquetWriter) Close() error { return p.out.Close() }
+// check passes encoded bytes on, and keeps the error for later.
+func (p *parquetWriter) check(encoded []byte, err error) []byte {
+	if p.err == nil {
+		p.err = err
+	}
+	return encoded
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -77,6 +78,23 @@ func (c *Column) TextAt(i int) string {
 		return c.Texts[word]
 	}
 	return ""
+}
+
+// RunEnd is the first row before limit that differs from row from, or limit.
+func (c *Column) RunEnd(from, limit int) int {
+	if c.Nulls != nil && len(c.Words) > 0 {
+		if n := slices.Index(c.Nulls[from:limit], !c.Nulls[from]); n >= 0 {
+			limit = from + n
+		}
+	}
+	if first, known := c.At(from); known && len(c.Words) > 1 {
+		for n, word := range c.Words[from:limit] {
+			if word != first {
+				return from + n
+			}
+		}
+	}
+	return limit
 }
 
 // Append adds a row to a column that is built row by row.

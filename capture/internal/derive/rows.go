@@ -36,6 +36,9 @@ func toTrack(object record.Object, metrics []metric, join bool) record.Track {
 	grid := metrics[0].Grid
 	t := record.Track{Object: object, Every: grid.Step}
 	steps := make([]int, 0, grid.Len)
+	if !join {
+		t.Time, t.Duration = make([]series.Micros, 0, grid.Len), make([]series.Micros, 0, grid.Len)
+	}
 	for i := range grid.Len {
 		covered, marked := series.Micros(0), false
 		for _, m := range metrics {

@@ -30,7 +30,7 @@ func statistics(b *series.Bins, scratch *[]float64) *Stats {
 	var s Stats
 	var total uint64
 	var covered series.Micros
-	rates := (*scratch)[:0]
+	rates := slices.Grow((*scratch)[:0], 2*b.Len) // with room to sort them
 	for _, strict := range [...]bool{true, false} {
 		total, covered = 0, 0
 		for i := range b.Len {
@@ -57,7 +57,7 @@ func statistics(b *series.Bins, scratch *[]float64) *Stats {
 	}
 	s.Mean, s.Steps = float64(total)/covered.Seconds(), len(rates)
 	s.Deviation = stat.PopStdDev(rates, nil)
-	slices.Sort(rates)
+	sortRates(rates, rates[len(rates):2*len(rates)])
 	quantile := func(p float64) float64 { return stat.Quantile(p, stat.Empirical, rates, nil) }
 	s.Median, s.P95, s.P99 = quantile(0.5), quantile(0.95), quantile(0.99)
 	return &s
