@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	busyPorts = 4
+	portsPerHost = 4
 	// slowEvery and partSamples are the recorder's defaults, in seconds.
 	slowEvery, partSamples = 30, 3 * 3600
 )
@@ -68,18 +68,18 @@ type busyHost struct {
 	origin   series.Micros
 	number   int
 	last     record.Stamp
-	readings [busyPorts][5]uint64
+	readings [portsPerHost][5]uint64
 }
 
 // part gives the samples from one second to another, each taken a little late.
 func (h *busyHost) part(from, to, end int) (record.Part, []record.Track) {
 	part := record.Part{Index: 1 + from/partSamples, Origin: h.origin, Interval: series.Second, Samples: to - from}
 	var tracks []record.Track
-	for p := range busyPorts {
+	for p := range portsPerHost {
 		port := record.Object{Kind: record.KindPort, Device: fmt.Sprintf("mlx5_%d", p), Port: 1}
 		tracks = append(tracks, busyTracks(port)...)
 		if from == 0 {
-			part.Ports = append(part.Ports, record.Port{Object: port, GUID: fmt.Sprintf("0x%016x", 1+h.number*busyPorts+p),
+			part.Ports = append(part.Ports, record.Port{Object: port, GUID: fmt.Sprintf("0x%016x", 1+h.number*portsPerHost+p),
 				State: record.StateActive, LinkLayer: "InfiniBand", Lanes: 4, Speed: "HDR", DataBitsPerSecond: 200e9})
 		}
 	}

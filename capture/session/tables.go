@@ -100,10 +100,26 @@ func (h *Host) Aggregate(i int, refresh Refresh) ([]record.Track, error) {
 	if refresh == ReadOnly || i >= len(h.stored) && h.State == Running {
 		return tracks, nil
 	}
-	if _, err := h.session.writeTracks(h.Name, AggregateTable, h.Parts[i].Index, atomicfile.Options{}, tracks); err != nil {
+	rows, err := h.session.writeTracks(h.Name, AggregateTable, h.Parts[i].Index, atomicfile.Options{}, tracks)
+	if err == nil && i < len(h.stored) && (h.stored[i].DeriveVersion != derive.Version || h.stored[i].AggregateRows != rows) {
+		err = h.noteDerived(i, rows)
+	}
+	if err != nil {
 		return tracks, fmt.Errorf("%w: %w", ErrNotStored, err)
 	}
 	return tracks, nil
+}
+
+// noteDerived records that an aggregate now follows today's rules, so that the
+// next merge can use it. Until the host has ended, its status is the shipper's.
+func (h *Host) noteDerived(i, rows int) error {
+	name := path.Join(hostDir(h.Name), hostFile)
+	var st status
+	if err := h.session.ReadJSON(name, &st); err != nil || !st.ended() || i >= len(st.Parts) {
+		return err
+	}
+	st.Parts[i].DeriveVersion, st.Parts[i].AggregateRows = derive.Version, rows
+	return h.session.WriteJSON(name, atomicfile.Options{Sync: true}, st)
 }
 
 func (h *Host) fresh(i int) bool {

@@ -54,11 +54,15 @@ func (r *trackReader) frame(frame table.Frame) error {
 	if err != nil {
 		return err
 	}
+	keys := [...]int{colPort, colDevice, r.colCounter(), colKind, colInterval}
+	var ends [len(keys)]int // of the run that each is in
 	for from := 0; from < frame.Rows; {
-		to := frame.Rows
-		for _, j := range [...]int{colPort, colDevice, r.colCounter(), colKind, colInterval} {
-			to = frame.Columns[j].RunEnd(from, to)
+		for k, j := range keys {
+			if ends[k] == from {
+				ends[k] = frame.Columns[j].RunEnd(from, frame.Rows)
+			}
 		}
+		to := slices.Min(ends[:])
 		if err := r.run(frame.Columns, from, to, marks); err != nil {
 			return err
 		}

@@ -1,13 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"strconv"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/settings"
 	"github.com/ibprof/ibprof/internal/units"
 	"github.com/ibprof/ibprof/report"
+	"github.com/ibprof/ibprof/sched"
 )
 
 func mergeCommand() command {
@@ -16,11 +21,17 @@ Writes the host aggregates that are missing or stale, the session aggregate, the
 totals and the reports into the session. It can be run again, and gives the same
 bytes. "run" and the hooks do this by themselves.
 
+Under srun, the tasks divide the hosts among them, and the first to finish
+merges the session when all are done.
+
 Examples:
   ibprof merge run1
-  ibprof merge 4711 --rebuild`,
+  ibprof merge 4711 --rebuild
+  srun --nodes 16 ibprof merge 4711 --rebuild`,
 		bind: func(flags *pflag.FlagSet) action {
 			rebuild := flags.Bool("rebuild", false, "derive every host aggregate again from the raw samples")
+			patience := time.Minute
+			flags.Var(settings.Duration(&patience, time.Second), "wait", "under srun, how long to wait for another task before doing its share")
 			sessions := bindFinder(flags)
 			return func(ctx context.Context, in *invocation) error {
 				if err := in.expect(1, 1); err != nil {
@@ -35,9 +46,39 @@ Examples:
 				if *rebuild {
 					o.Refresh = session.Always
 				}
+				if share, divided := srunShare(in.environ); divided {
+					share.Refresh, share.Patience = o.Refresh, patience
+					return mergeShare(ctx, in, s, share)
+				}
 				return mergeAndStore(ctx, in, s, o)
 			}
 		}}
+}
+
+// srunShare reports whether this is one of several tasks of a Slurm step.
+func srunShare(environ []string) (report.Share, bool) {
+	get := func(name string) string { return settings.Getenv(environ, name) }
+	rank, _ := sched.CurrentRank(environ)
+	tasks, _ := strconv.Atoi(get("SLURM_STEP_NUM_TASKS"))
+	if rank.Launcher != "srun" || rank.Global == nil || tasks < 2 || *rank.Global >= tasks {
+		return report.Share{}, false
+	}
+	run := get("SLURM_JOB_ID") + "." + cmp.Or(get("SLURM_RESTART_COUNT"), "0") + "." + rank.Step
+	return report.Share{Run: run, Task: *rank.Global, Tasks: tasks}, true
+}
+
+func mergeShare(ctx context.Context, in *invocation, s *session.Session, share report.Share) error {
+	done, err := share.Do(ctx, s)
+	if err != nil {
+		return err
+	}
+	if done.TakenOver > 0 {
+		in.say("%s did not finish in time, and task %d took over", units.Plural(done.TakenOver, "task"), share.Task)
+	}
+	if in.say("task %d of %d did %s", share.Task, share.Tasks, units.Plural(done.Hosts, "host")); !done.Leads {
+		return nil
+	}
+	return mergeAndStore(ctx, in, s, report.Options{Refresh: session.IfStale, Progress: in.progress()})
 }
 
 func mergeAndStore(ctx context.Context, in *invocation, s *session.Session, o report.Options) error {

@@ -95,7 +95,10 @@ func (l Layout[T]) Write(w io.Writer, format Format, rows iter.Seq[T]) error {
 			if err := out.Write(frame); err != nil {
 				return err
 			}
-			frame = Frame{Columns: make([]Column, len(l))}
+			frame.Rows = 0
+			for j, c := range frame.Columns {
+				frame.Columns[j] = Column{Words: c.Words[:0], Nulls: c.Nulls[:0], Texts: c.Texts[:0]}
+			}
 		}
 	}
 	if err := out.Write(frame); err != nil {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -82,16 +81,12 @@ func (c *Column) TextAt(i int) string {
 
 // RunEnd is the first row before limit that differs from row from, or limit.
 func (c *Column) RunEnd(from, limit int) int {
-	if c.Nulls != nil && len(c.Words) > 0 {
-		if n := slices.Index(c.Nulls[from:limit], !c.Nulls[from]); n >= 0 {
-			limit = from + n
-		}
+	if len(c.Words) <= 1 {
+		return limit
 	}
-	if first, known := c.At(from); known && len(c.Words) > 1 {
-		for n, word := range c.Words[from:limit] {
-			if word != first {
-				return from + n
-			}
+	for i, word := range c.Words[from:limit] {
+		if word != c.Words[from] || c.Nulls != nil && c.Nulls[from+i] != c.Nulls[from] {
+			return from + i
 		}
 	}
 	return limit
@@ -120,7 +115,7 @@ type Frame struct {
 // that the memory of writers and readers.
 const frameRows = 1 << 17
 
-// Writer appends frames to a table. Close completes it.
+// Writer appends frames to a table, and does not keep them. Close completes it.
 type Writer interface {
 	Write(Frame) error
 	Close() error

@@ -4,6 +4,8 @@
 package jsonreport
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"io"
 	"time"
@@ -16,6 +18,7 @@ import (
 
 const formatVersion = 1
 
+// document is all but the last key, "hosts".
 type document struct {
 	FormatVersion int         `json:"format_version"`
 	Session       sessionInfo `json:"session"`
@@ -27,7 +30,6 @@ type document struct {
 	Lustre    *lustreInfo   `json:"lustre,omitempty"`
 	Recorder  cost          `json:"recorder"`
 	Notes     []record.Note `json:"notes"`
-	Hosts     []host        `json:"hosts"`
 }
 
 type sessionInfo struct {
@@ -70,14 +72,41 @@ func Write(w io.Writer, r *merge.Result, d findings.Diagnosis) error {
 		Verdict: verdictOf(d), Findings: findingsOf(d),
 		Imbalance: imbalance{balanceOf(r.HostBalance), balanceOf(r.RailBalance)},
 		Fabric:    fabricOf(r), Lustre: lustreOf(r),
-		Recorder: costOf(overhead.Cost), Notes: append([]record.Note{}, r.Notes...), Hosts: []host{},
+		Recorder: costOf(overhead.Cost), Notes: append([]record.Note{}, r.Notes...),
 	}
-	for _, h := range r.Hosts {
-		doc.Hosts = append(doc.Hosts, hostOf(h))
+	head, err := json.MarshalIndent(doc, "", "  ")
+	if err != nil {
+		return err
 	}
-	out := json.NewEncoder(w)
-	out.SetIndent("", "  ")
-	return out.Encode(doc)
+	out := bufio.NewWriter(w) // which keeps an error until Flush
+	_, _ = out.Write(bytes.TrimSuffix(head, []byte("\n}")))
+	_, _ = out.WriteString(",\n  \"hosts\": [")
+	if err := writeHosts(out, r.Hosts); err != nil {
+		return err
+	}
+	_, _ = out.WriteString("]\n}\n")
+	return out.Flush()
+}
+
+// writeHosts encodes one host at a time: together they can be 100 MB.
+func writeHosts(out *bufio.Writer, hosts []*merge.Host) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("    ", "  ")
+	for i, h := range hosts {
+		text.Reset()
+		if err := encoder.Encode(hostOf(h)); err != nil {
+			return err
+		}
+		after := ","
+		if i == len(hosts)-1 {
+			after = "\n  "
+		}
+		_, _ = out.WriteString("\n    ")
+		_, _ = out.Write(bytes.TrimSuffix(text.Bytes(), []byte("\n")))
+		_, _ = out.WriteString(after)
+	}
+	return nil
 }
 
 func describe(r *merge.Result) sessionInfo {

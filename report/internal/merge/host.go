@@ -171,7 +171,9 @@ func (m *hostMerge) finish(lost bool) {
 		}
 		return s
 	}
+	// What is kept of thousands of hosts has no room to spare.
 	for _, o := range m.objects {
+		o.Metrics = slices.Clone(o.Metrics)
 		slices.SortFunc(o.Metrics, func(a, b Metric) int { return cmp.Compare(a.Name, b.Name) })
 		for i := range o.Metrics {
 			metric := &o.Metrics[i]
@@ -191,6 +193,7 @@ func (m *hostMerge) finish(lost bool) {
 	}
 	slices.SortFunc(m.Objects, func(a, b Object) int { return a.Compare(b.Object) })
 	m.sumPorts()
+	m.Sum.Metrics = slices.Clone(m.Sum.Metrics)
 	for i := range m.Sum.Metrics {
 		metric := &m.Sum.Metrics[i]
 		if b := m.signals[signalKey{record.KindPort, metric.Name}]; b != nil {

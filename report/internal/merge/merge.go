@@ -1,7 +1,9 @@
 package merge
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"runtime"
 	"slices"
@@ -106,6 +108,24 @@ func Hosts(ctx context.Context, s *session.Session, expected []string, now time.
 	return hosts, inOrder(ctx, len(names),
 		func(i int) *session.Host { return s.Host(names[i], now) },
 		func(i int, h *session.Host) { hosts[i] = h })
+}
+
+// Refresh stores the aggregates of some hosts, and merges nothing. Data that
+// cannot be read is left for the merge to report.
+func Refresh(ctx context.Context, s *session.Session, hosts []string, refresh session.Refresh, now time.Time) error {
+	var notStored error
+	err := inOrder(ctx, len(hosts),
+		func(i int) error {
+			h := s.Host(hosts[i], now)
+			for part := range h.Parts {
+				if _, err := h.Aggregate(part, refresh); errors.Is(err, session.ErrNotStored) {
+					return err
+				}
+			}
+			return nil
+		},
+		func(_ int, err error) { notStored = cmp.Or(notStored, err) })
+	return cmp.Or(notStored, err)
 }
 
 // inOrder does n pieces of work on all processors, and takes the results in

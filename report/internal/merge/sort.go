@@ -20,7 +20,7 @@ func sortRates(rates, spare []float64) {
 			least, greatest = min(least, word), max(greatest, word)
 		}
 	}
-	if len(rates) < 128 || greatest <= least {
+	if len(rates) < 64 || greatest <= least {
 		slices.Sort(rates)
 		return
 	}

@@ -16,7 +16,7 @@ func TestSortRatesAgreesWithSort(t *testing.T) {
 		"nearly equal": func() float64 { return float64(random.IntN(2)) * (1e10 + random.Float64()) },
 		"any size":     func() float64 { return math.Floor(math.Exp(random.Float64()*44)) - 1 },
 	} {
-		for _, n := range []int{1, 127, 128, 5000} {
+		for _, n := range []int{1, 63, 64, 5000} {
 			var rates []float64
 			for range n {
 				rates = append(rates, draw())

@@ -1,0 +1,74 @@
+package table
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/parquet-go/parquet-go"
+)
+
+func TestRunsOfEveryLength(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 50 {
+		var rows []row
+		for range 1 + random.IntN(6) {
+			r := row{Name: []string{"", "a", "b"}[random.IntN(3)], At: random.Int64(), Step: -random.Int(), Rate: math.NaN()}
+			if random.IntN(2) == 0 {
+				r.Bytes, r.Rate = new(random.Uint64()), random.NormFloat64()
+			}
+			rows = append(rows, slices.Repeat([]row{r}, 1+random.IntN(1<<random.IntN(8)))...)
+		}
+		got, err := decode(t, Parquet, encode(t, Parquet, rows))
+		if diff := cmp.Diff(rows, got, cmpopts.EquateNaNs()); err != nil || diff != "" {
+			t.Fatal(err, diff)
+		}
+	}
+}
+
+// A query engine trusts the bounds, and drops rows if they are wrong.
+func TestBounds(t *testing.T) {
+	data := encode(t, Parquet, append([]row{{Name: "z", Bytes: new(uint64(7))}}, twoRows...))
+	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	bounds := func(j int) (least, greatest parquet.Value) {
+		least, greatest, _ = file.RowGroups()[0].ColumnChunks()[j].(*parquet.FileColumnChunk).Bounds()
+		return least, greatest
+	}
+	if least, greatest := bounds(0); least.String() != twoRows[0].Name || greatest.String() != "z" {
+		t.Errorf("texts: %v to %v", least, greatest)
+	}
+	if least, greatest := bounds(2); least.Int64() != -3 || greatest.Int64() != 4 {
+		t.Errorf("signed numbers: %v to %v", least, greatest)
+	}
+	if least, greatest := bounds(3); least.Uint64() != 7 || greatest.Uint64() != math.MaxUint64 {
+		t.Errorf("counts: %v to %v", least, greatest)
+	}
+}
+
+func TestChangedValueIsNoticed(t *testing.T) {
+	const at = 0x0123456789abcdef
+	data := encode(t, Parquet, []row{{Name: "a", Rate: math.Float64frombits(at)}})
+	data[bytes.Index(data, []byte{0xef, 0xcd, 0xab, 0x89})] ^= 1
+	if rows, err := decode(t, Parquet, data); err == nil {
+		t.Errorf("got %v", rows)
+	}
+}
+
+func TestFailedWriteIsReported(t *testing.T) {
+	closed, err := os.CreateTemp(t.TempDir(), "")
+	if err := errors.Join(err, closed.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if err := layout.Write(closed, Parquet, slices.Values(twoRows)); !errors.Is(err, os.ErrClosed) {
+		t.Errorf("got %v", err)
+	}
+}
