@@ -97,6 +97,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for name, text := range map[string]string{
 		"CRLF and BOM":    "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"UTF-16":          must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean))(t),
+		"coloured":        "\x1b[32m" + strings.ReplaceAll(clean, "\n", "\x1b[0m\n\x1b[01;32m\x1b[K"),
+		"from a web page": strings.ReplaceAll(clean, "Unicast lids ", "Unicast\u00a0lids\u00a0"),
 		"trailing blanks": strings.ReplaceAll(clean, "\n", " \t\n"),
 		"from a terminal": "$ ibnetdiscover\n" + strings.ReplaceAll(strings.TrimSpace(clean), "\t", "    "),
 	} {

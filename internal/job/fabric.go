@@ -30,6 +30,8 @@ type FabricOptions struct {
 	MaxAge, Timeout                 time.Duration
 	// Budget limits the datagrams of a job's sweep; zero is no limit.
 	Budget, InFlight int
+	// Details adds the breakdowns of discards and receive errors.
+	Details bool
 }
 
 func defaultFabricOptions() FabricOptions {
@@ -56,7 +58,7 @@ func (o FabricOptions) Sweeper(sysfs string, log *slog.Logger) (*fabric.Sweeper,
 	}
 	return fabric.NewSweeper(fabric.Options{Reader: o.Reader, Files: o.Files, Ports: o.Ports, MKey: key, Sudo: o.Sudo,
 		DiagsDir: o.DiagsDir, NodeNameMap: o.NodeNameMap, CacheDir: o.CacheDir, MaxAge: o.MaxAge, Budget: o.Budget,
-		Timeout: o.Timeout, InFlight: o.InFlight, Sysfs: sysfs, Log: log}), nil
+		Timeout: o.Timeout, InFlight: o.InFlight, Details: o.Details, Sysfs: sysfs, Log: log}), nil
 }
 
 // readMKey never quotes the file: a mistyped key is still nearly the key.

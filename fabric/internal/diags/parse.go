@@ -77,7 +77,7 @@ func Parse(r io.Reader, at time.Time) (*Output, error) {
 	number := 0
 	for lines.Scan() {
 		number++
-		if line := strings.TrimSpace(lines.Text()); !p.line(line) && !isNoise(line) {
+		if !p.take(strings.TrimSpace(lines.Text())) {
 			if p.Skipped++; p.Skipped == 1 {
 				p.FirstSkipped = number
 			}
@@ -98,6 +98,21 @@ func Parse(r io.Reader, at time.Time) (*Output, error) {
 }
 
 var errTooLong = errors.New("longer than the limit of 1 GiB: save routes with dump_fts -n")
+
+var colourCode = pattern("\x1b\\[[0-9;]*[mK]")
+
+// take reads a line as it is, or else as it was before a terminal coloured it
+// or a web page made its spaces unbreakable.
+func (p *parser) take(line string) bool {
+	if strings.Contains(line, "\x1b") {
+		line = strings.TrimSpace(colourCode().ReplaceAllString(line, ""))
+	}
+	if p.line(line) || isNoise(line) {
+		return true
+	}
+	plain := strings.ReplaceAll(line, "\u00a0", " ")
+	return plain != line && (p.line(plain) || isNoise(plain))
+}
 
 func (p *parser) line(line string) bool {
 	return line == "" || p.routeLine(line) || p.errorsLine(line) || p.discoverLine(line)
