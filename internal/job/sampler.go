@@ -3,23 +3,18 @@ package job
 import (
 	"errors"
 	"fmt"
-	"runtime"
-	"runtime/debug"
 	"time"
 
 	"github.com/ibprof/ibprof/capture"
 	"github.com/ibprof/ibprof/internal/control"
 	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/role"
 )
 
 // sample is the sampler: it records this host until it is stopped, and tells
 // the server's connections how far it is.
 func (t task) sample(server *control.Server) error {
-	// One processor makes handing work to a device's goroutine free of wake-ups.
-	// The live heap is tiny, so the collector's usual floor would be most of it.
-	runtime.GOMAXPROCS(1)
-	debug.SetGCPercent(25)
-
+	role.Lean()
 	s := &sampler{task: t, server: server, recovered: make(chan struct{})}
 	recorder, err := s.begin()
 	if err != nil {
@@ -94,6 +89,7 @@ func (s *sampler) Joined(receipt capture.Receipt) {
 			s.log().Warn(receipt.Error)
 		}
 		capture.Recover(s.Options.Spool, shipInChild)
+		role.Shed()
 	}()
 }
 

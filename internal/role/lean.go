@@ -1,0 +1,50 @@
+package role
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Lean tunes this process for a long life of waking briefly.
+func Lean() {
+	// With one processor, handing work to another goroutine wakes no thread.
+	runtime.GOMAXPROCS(1)
+	// The live heap is tiny, so the collector's usual floor would be most of it.
+	debug.SetGCPercent(25)
+	// While any goroutine runs, the runtime's monitor wakes every 20 µs, which
+	// costs as much as the reads. Slack makes that once; a timerfd has none.
+	// Only root may set it for other threads.
+	_ = eachThread(func(tid int) error {
+		return os.WriteFile(fmt.Sprintf("/proc/%d/timerslack_ns", tid), []byte("2000000"), 0)
+	})
+	Shed()
+}
+
+// Shed unmaps the program's own code and constants; what is needed again comes
+// back from the page cache. Start-up touches every library in the binary, and the
+// sampler uses few of them.
+func Shed() {
+	maps, _ := os.ReadFile("/proc/self/maps")
+	var program uint64
+	for line := range strings.Lines(string(maps)) {
+		var from, to, offset, inode uint64
+		var permissions, device string
+		if _, err := fmt.Sscanf(line, "%x-%x %s %x %s %d", &from, &to, &permissions, &offset, &device, &inode); err != nil {
+			return
+		}
+		// Only a program at a fixed, low address has no relocations, which are
+		// changes to read-only pages that would be lost.
+		if program == 0 && from < 1<<32 {
+			program = inode
+		}
+		if program == 0 || inode != program || strings.Contains(permissions, "w") {
+			return
+		}
+		_, _, _ = unix.Syscall(unix.SYS_MADVISE, uintptr(from), uintptr(to-from), unix.MADV_DONTNEED)
+	}
+}
