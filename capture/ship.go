@@ -81,8 +81,12 @@ func ship(o Order, receipt *Receipt) error {
 		return err
 	}
 	receipt.Claimed = true
-	defer func() { receipt.Done = to.Done() }()
-	return shipJournals(o, to)
+	// After a failure the last part may be missing from the session's list of
+	// parts, and its journal must stay. The next shipment says how far they go.
+	if err = shipJournals(o, to); err == nil {
+		receipt.Done = to.Done()
+	}
+	return err
 }
 
 func shipJournals(o Order, to *session.Shipment) error {

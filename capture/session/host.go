@@ -165,6 +165,9 @@ func plausible(p record.Part) bool {
 }
 
 func judge(st *status, now time.Time) (State, string) {
+	if n := len(st.Parts); n > 0 && st.Parts[n-1].Index != n {
+		return Interrupted, "a part of its recording is lost"
+	}
 	if st.ended() {
 		if end := st.Parts[len(st.Parts)-1].End; end.Interrupted {
 			return Interrupted, end.Reason
@@ -186,7 +189,11 @@ func judge(st *status, now time.Time) (State, string) {
 // findJournals adds the parts that are not tables yet, each from the spool if
 // that is at hand, since it is ahead of the session's copy.
 func (h *Host) findJournals(spoolDir string) {
-	for index := len(h.Parts) + 1; ; index++ {
+	index := 1
+	if n := len(h.Parts); n > 0 {
+		index += h.Parts[n-1].Index
+	}
+	for ; ; index++ {
 		name := spool.Journal(index)
 		var best record.Part
 		var bestCopy journalCopy

@@ -16,11 +16,17 @@ func exportCommand() command {
 	return command{name: "export", arguments: "SESSION [TABLE]", summary: "print one of a session's tables as CSV", help: `
 Prints a table as CSV, whatever format the session has. The tables are:
 
-  aggregate  what each port, and each host in sum, counted in each step
-  session    the sum and the mean, least and greatest host in each step
-  totals     each counter's total and statistics
-  ports      each port's GUID, LID, state and rate, and their changes
-  samples    the counters as they were read
+  aggregate       what each port, and each host in sum, counted in each step
+  session         the sum and the mean, least and greatest host in each step
+  totals          each counter's total and statistics
+  ports           each port's GUID, LID, state and rate, and their changes
+  samples         the nodes' counters as they were read
+  links           each link of the job's part of the fabric: traffic and wait
+  link-steps      the same from one sweep to the next
+  sweeps          the switches' counters as they were read
+  lustre          each file system in each step: the job's I/O and everybody's
+  lustre-targets  the same for each OST and MDT
+  seastream       SeaStream's records as they were stored
 
 Examples:
   ibprof export run1 > run1.csv

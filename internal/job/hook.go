@@ -78,7 +78,7 @@ func (h Hook) Run() {
 func handle(event sched.Event, o Options, site Site, settingsErr error) (err error) {
 	job := event.Job
 	o.Host, o.Duration = cmp.Or(o.Host, job.Node), 0
-	if o.Spool, err = o.openSpool(); err != nil {
+	if o.Spool, err = o.OpenSpool(); err != nil {
 		return errors.Join(settingsErr, err)
 	}
 	t := task{Options: o, Job: &job, Key: jobKey(job), Hook: &hookTask{}}
@@ -102,7 +102,7 @@ func (t *task) prepare(site Site) (err error) {
 	id := j.Cluster + "-" + j.RunName()
 	t.Manifest = session.Manifest{ID: id, Run: id, Created: time.Now().UTC(), Job: withJob(session.Job{Nodes: j.Nodes, Hooks: true}, j)}
 	hook := &hookTask{MinRuntime: site.MinRuntime, Unmerged: !site.Merge, Profiled: true}
-	if hook.Access, hook.Shipper, err = site.accounts(j); err != nil {
+	if hook.Access, hook.Shipper, err = site.Accounts(j); err != nil {
 		return err
 	}
 	if hook.CacheDir, err = filepath.Abs(filepath.Join(cluster, ".cache")); err != nil {

@@ -65,7 +65,7 @@ func (t task) lead(server *control.Server) error {
 }
 
 func (t task) leadJob(server *control.Server, l *leader) (summary string, err error) {
-	if t.Options.Spool, err = t.Options.openSpool(); err != nil {
+	if t.Options.Spool, err = t.Options.OpenSpool(); err != nil {
 		return "", err
 	}
 	if err := server.Listen(t.Options.Spool, t.key()+leaderSuffix, -1); err != nil {

@@ -94,9 +94,9 @@ func (o *Options) absolute() error {
 	return nil
 }
 
-// openSpool gives this user's spool, and makes it if need be. A spool that is
+// OpenSpool gives this user's spool, and makes it if need be. A spool that is
 // set but is another user's, as root's is for everybody else, is passed over.
-func (o Options) openSpool() (string, error) {
+func (o Options) OpenSpool() (string, error) {
 	private := "/tmp/ibprof-" + strconv.Itoa(os.Geteuid())
 	if os.Geteuid() != 0 {
 		if o.Spool != "" {

@@ -199,7 +199,7 @@ func Stop(o Options) (outputs []string, err error) {
 	if err := o.absolute(); err != nil {
 		return nil, err
 	}
-	if o.Spool, err = o.openSpool(); err != nil {
+	if o.Spool, err = o.OpenSpool(); err != nil {
 		return nil, err
 	}
 	prefix := outputPrefix
@@ -229,7 +229,7 @@ func Stop(o Options) (outputs []string, err error) {
 }
 
 func stopKeys(o Options, keys []string) (outputs []string, err error) {
-	if o.Spool, err = o.openSpool(); err != nil {
+	if o.Spool, err = o.OpenSpool(); err != nil {
 		return nil, err
 	}
 	for _, key := range keys {

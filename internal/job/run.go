@@ -206,7 +206,7 @@ func (p *profile) beginLocal() bool {
 }
 
 func (p *profile) findOrSpawnSampler() (*control.Client, error) {
-	if spool, err := p.task.Options.openSpool(); err == nil && p.task.Ranks {
+	if spool, err := p.task.Options.OpenSpool(); err == nil && p.task.Ranks {
 		if sampler, err := control.Dial(spool, p.task.key()); err == nil {
 			sampler.Send(control.Request{Hold: true})
 			return sampler, nil

@@ -54,7 +54,7 @@ type sampler struct {
 }
 
 func (s *sampler) begin() (recorder *capture.Recorder, err error) {
-	if s.Options.Spool, err = s.Options.openSpool(); err != nil {
+	if s.Options.Spool, err = s.Options.OpenSpool(); err != nil {
 		return nil, err
 	}
 	guest := -1

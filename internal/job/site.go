@@ -65,8 +65,8 @@ func (s Site) selects(j sched.Job) bool {
 	return s.Consent == Always || !says("noibprof", "no-ibprof", "ibprof=off", "ibprof=no", "ibprof=0")
 }
 
-// accounts finds who may read a job's session, and who writes it.
-func (s Site) accounts(j sched.Job) (access session.Access, shipper *capture.Account, err error) {
+// Accounts finds who may read a job's session, and who writes it.
+func (s Site) Accounts(j sched.Job) (access session.Access, shipper *capture.Account, err error) {
 	access = session.Access{Owner: -1, Admins: -1}
 	if j.UID != nil {
 		access.Owner = *j.UID
