@@ -118,7 +118,10 @@ func (c *lustreImport) tell(in *invocation, name string, result lustredata.Impor
 		in.say("%s: a dump of job_stats; entries of this job: %d of %d", name, result.Kept, result.Records)
 		return err
 	}
-	c.kept += result.Kept
+	if c.kept += result.Kept; result.Records == 0 {
+		in.say("%s: it holds no records", name)
+		return nil
+	}
 	text := fmt.Sprintf("%s: imported %s", name, units.Plural(int(result.Kept), "record"))
 	if others := result.Records - result.Kept - result.Outside; others > 0 {
 		text += fmt.Sprintf("; left out %d of other jobs", others)
