@@ -21,6 +21,7 @@ test-lab:
 
 lint:
 	golangci-lint run ./...
+	shellcheck .ci/run scripts/slurm/prolog scripts/pbs/prologue
 
 # BENCH narrows it: make bench BENCH=Recorder
 BENCH ?= .

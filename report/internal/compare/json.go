@@ -1,0 +1,115 @@
+package compare
+
+import (
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/ibprof/ibprof/report/internal/findings"
+)
+
+// The keys of the JSON form are a promise: they may be added to and never changed.
+type document struct {
+	FormatVersion int           `json:"format_version"`
+	A             runJSON       `json:"a"`
+	B             runJSON       `json:"b"`
+	Figures       []rowJSON     `json:"figures"`
+	Verdicts      []verdictJSON `json:"verdicts"`
+	Findings      []pairJSON    `json:"findings"`
+	Hosts         hostsJSON     `json:"hosts"`
+	Setup         []settingJSON `json:"setup"`
+	Caveat        string        `json:"caveat"`
+}
+
+type runJSON struct {
+	ID        string    `json:"id"`
+	JobID     string    `json:"job_id,omitempty"`
+	Name      string    `json:"job_name,omitempty"`
+	Start     time.Time `json:"start"`
+	End       time.Time `json:"end"`
+	Complete  bool      `json:"complete"`
+	Windowed  bool      `json:"windowed"`
+	Simulated bool      `json:"simulated"`
+}
+
+type rowJSON struct {
+	Key        string   `json:"key"`
+	Label      string   `json:"label"`
+	A          *float64 `json:"a"`
+	B          *float64 `json:"b"`
+	Ratio      *float64 `json:"b_over_a"`
+	Difference *float64 `json:"difference"`
+	QualityA   []string `json:"a_quality,omitempty"`
+	QualityB   []string `json:"b_quality,omitempty"`
+}
+
+type verdictJSON struct {
+	Area findings.Area     `json:"area"`
+	A    findings.Standing `json:"a"`
+	B    findings.Standing `json:"b"`
+}
+
+type pairJSON struct {
+	Code string       `json:"code"`
+	A    *findingJSON `json:"a"`
+	B    *findingJSON `json:"b"`
+}
+
+type findingJSON struct {
+	Severity findings.Severity `json:"severity"`
+	Subjects []string          `json:"subjects"`
+	Message  string            `json:"message"`
+}
+
+type hostsJSON struct {
+	Common int      `json:"common"`
+	OnlyA  []string `json:"only_a"`
+	OnlyB  []string `json:"only_b"`
+}
+
+type settingJSON struct {
+	Name string `json:"name"`
+	A    string `json:"a,omitempty"`
+	B    string `json:"b,omitempty"`
+}
+
+// WriteJSON writes the comparison for programs. What is unknown is null.
+func (c *Comparison) WriteJSON(w io.Writer) error {
+	doc := document{FormatVersion: 1, A: c.A.json(), B: c.B.json(), Verdicts: []verdictJSON{}, Findings: []pairJSON{}, Setup: []settingJSON{},
+		Hosts: hostsJSON{c.Common, append([]string{}, c.OnlyA...), append([]string{}, c.OnlyB...)}, Caveat: Caveat}
+	for _, r := range c.Rows {
+		ratio := Value{Number: r.B.Number, Known: r.Known()}.over(r.A.Number)
+		doc.Figures = append(doc.Figures, rowJSON{r.Key, r.Label, r.A.json(), r.B.json(), ratio.json(),
+			Value{Number: r.Difference(), Known: r.Known()}.json(), r.A.Marks.Kinds(), r.B.Marks.Kinds()})
+	}
+	for _, v := range c.Verdicts {
+		doc.Verdicts = append(doc.Verdicts, verdictJSON(v))
+	}
+	for _, p := range c.Findings {
+		doc.Findings = append(doc.Findings, pairJSON{p.Either().Code, findingOf(p.A), findingOf(p.B)})
+	}
+	for _, s := range c.Setup {
+		doc.Setup = append(doc.Setup, settingJSON(s))
+	}
+	out := json.NewEncoder(w)
+	out.SetIndent("", "  ")
+	return out.Encode(doc)
+}
+
+func (r Run) json() runJSON {
+	return runJSON{r.Manifest.ID, r.Job.ID, r.Job.Name, r.Start.Time(), r.End.Time(), r.complete(), r.Windowed, r.Manifest.Simulated}
+}
+
+func (v Value) json() *float64 {
+	if !v.Known {
+		return nil
+	}
+	return &v.Number
+}
+
+func findingOf(f *findings.Finding) *findingJSON {
+	if f == nil {
+		return nil
+	}
+	return &findingJSON{f.Severity, append([]string{}, f.Subjects...), f.Message}
+}

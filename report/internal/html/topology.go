@@ -1,0 +1,219 @@
+package html
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ibprof/ibprof/fabric"
+	"github.com/ibprof/ibprof/report/internal/html/internal/tiers"
+)
+
+// The picture's measures, in its own pixels.
+const (
+	pictureWidth = 1112
+	boxHeight    = 24
+	tierPitch    = 118
+	letterWidth  = 7
+)
+
+// The bounds on what the picture draws one by one.
+const (
+	maxBoxes         = 16
+	maxCables        = 300
+	maxPortRowsDrawn = 8
+	maxCallouts      = 8
+)
+
+// fabricView is the picture of the job's part of the fabric.
+type fabricView struct {
+	Width, Height int
+	Wires         []wire
+	Boxes, Ports  []block
+	Callouts      []callout
+	Summary       string
+	// Others says that other jobs' ports are drawn, and Suspect that a finding names such a job.
+	Others, Suspect bool
+
+	layout tiers.Layout
+}
+
+type wire struct {
+	Path, Class, Title string
+	urgency            float64
+}
+
+type block struct {
+	X, Y, Width, Height int
+	Class, Title, Text  string
+}
+
+// callout names a troubled cable at X, Y, with its text at Left, Top.
+type callout struct {
+	X, Y, Left, Top, Width int
+	Finding                *finding
+	Class, Text            string
+	urgency                float64
+}
+
+func (b *builder) drawFabric() *fabricView {
+	v := &fabricView{Width: pictureWidth, layout: tiers.Arrange(b.Fabric.Placement.Leaves, b.Fabric.Links, maxBoxes)}
+	between, below := map[[2]*tiers.Box][]cable{}, map[*tiers.Box][]cable{}
+	var pairs [][2]*tiers.Box
+	wires := 0
+	for _, c := range b.cables() {
+		at, far := v.layout.Of[c.at.Node], v.layout.Of[c.far.Node]
+		switch {
+		case at == nil:
+		case c.far.Kind != fabric.Switch:
+			below[at] = append(below[at], c)
+		case far != nil && (c.Job || c.troubled()):
+			if far.Tier < at.Tier || far.Tier == at.Tier && far.Place < at.Place {
+				at, far = far, at
+			}
+			pair := [2]*tiers.Box{at, far}
+			if between[pair] == nil {
+				pairs = append(pairs, pair)
+			}
+			between[pair], wires = append(between[pair], c), wires+1
+		}
+	}
+	for _, pair := range pairs {
+		cables := between[pair]
+		if wires > maxCables || len(cables) > 8 {
+			cables, v.Summary = []cable{worst(cables)}, "; a line or square may stand for several cables, and shows the worst"
+		}
+		v.addWires(pair[0], pair[1], cables)
+	}
+	slices.SortStableFunc(v.Wires, func(a, b wire) int { return cmp.Compare(a.urgency, b.urgency) })
+	v.addBoxes()
+	suspects := b.suspectPorts()
+	for _, leaf := range v.layout.Tiers[0] {
+		v.addPorts(leaf, below[leaf], suspects)
+	}
+	v.placeCallouts()
+	return v
+}
+
+// suspectPorts names the job at each port of the jobs that findings name.
+func (b *builder) suspectPorts() map[fabric.PortID]string {
+	ports := map[fabric.PortID]string{}
+	for _, n := range b.Fabric.Neighbours {
+		if b.named["job:"+n.Job.ID] == nil {
+			continue
+		}
+		for _, p := range n.Ports {
+			ports[b.Fabric.Links[p.In].From.PortID] = "job " + name(n.Job.ID)
+		}
+	}
+	return ports
+}
+
+// slot is the middle of a box's top edge, and the width that it may take.
+func (v *fabricView) slot(box *tiers.Box) (x, y, room int) {
+	n := len(v.layout.Tiers[box.Tier])
+	top := 2
+	if len(v.layout.Tiers) == 1 && n > 1 {
+		top = tierPitch / 2 // room for cables between leaves
+	}
+	return pictureWidth * (2*box.Place + 1) / (2 * n), top + (len(v.layout.Tiers)-1-box.Tier)*tierPitch, min(pictureWidth/n-8, 150)
+}
+
+// addWires joins two boxes. Each end leans towards the other box, so that the
+// wires of a box fan out along its edge.
+func (v *fabricView) addWires(lower, upper *tiers.Box, cables []cable) {
+	x1, y1, room1 := v.slot(lower)
+	x2, y2, room2 := v.slot(upper)
+	lean := func(room, towards int) int { return min(max(room*towards/pictureWidth, -room/3), room/3) }
+	x1, x2 = x1+lean(room1, x2-x1), x2+lean(room2, x1-x2)
+	for i, c := range cables {
+		apart := (2*i + 1 - len(cables)) * min(room1, room2, 150) / max(30, 4*len(cables))
+		from, to, end := x1+apart, x2+apart, y2+boxHeight
+		bend := (y1 + end) / 2
+		middle := bend
+		if lower.Tier == upper.Tier {
+			end, bend = y1, y1-24-50*(to-from)/pictureWidth
+			middle = (y1 + 3*bend) / 4
+		}
+		w := wire{fmt.Sprintf("M%d %dC%d %d %d %d %d %d", from, y1, from, bend, to, bend, to, end), c.class(), c.title(), c.urgency()}
+		if c.troubled() {
+			w.Class = v.addCallout(c, (from+to)/2, middle)
+		}
+		v.Wires = append(v.Wires, w)
+	}
+}
+
+func (v *fabricView) addBoxes() {
+	for _, tier := range v.layout.Tiers {
+		for _, box := range tier {
+			x, y, room := v.slot(box)
+			drawn := block{X: x - room/2, Y: y, Width: room, Height: boxHeight, Title: some(box.Names, maxSubjects), Text: shortName(box.Names[0], room/letterWidth)}
+			if len(box.Names) > 1 {
+				drawn.Text = fmt.Sprintf("%d×", len(box.Names))
+			}
+			v.Boxes, v.Height = append(v.Boxes, drawn), max(v.Height, y+boxHeight+2)
+		}
+	}
+}
+
+// addPorts draws a square for each host's cable under its leaf. Other jobs' are
+// left out if there is no room for all.
+func (v *fabricView) addPorts(leaf *tiers.Box, cables []cable, suspects map[fabric.PortID]string) {
+	x, y, room := v.slot(leaf)
+	pitch := 25
+	for pitch > 8 && len(cables) > room/pitch*3 {
+		pitch--
+	}
+	across := room / pitch
+	if len(cables) > across*maxPortRowsDrawn {
+		cables = slices.DeleteFunc(cables, func(c cable) bool { return !c.Job && !c.troubled() })
+	}
+	i := 0
+	for group := range slices.Chunk(cables, max(1, (len(cables)+across*maxPortRowsDrawn-1)/(across*maxPortRowsDrawn))) {
+		c := worst(group)
+		port := block{X: x - min(across, len(cables))*pitch/2 + i%across*pitch + 1, Y: y + boxHeight + 6 + i/across*pitch,
+			Width: pitch - 1 - pitch/8, Height: pitch - 1 - pitch/8, Class: c.class(), Title: c.title()}
+		switch job := suspects[c.at.PortID]; {
+		case c.troubled():
+			port.Class = v.addCallout(c, port.X+port.Width/2, port.Y+port.Height/2)
+		case !c.Job && job != "":
+			port.Class, port.Title, v.Suspect = "suspect", job+", "+port.Title, true
+		case !c.Job:
+			port.Class, v.Others = "other", true
+		}
+		v.Ports, v.Height, i = append(v.Ports, port), max(v.Height, port.Y+pitch), i+1
+	}
+}
+
+// addCallout notes a troubled cable, and gives the class in which to draw it.
+func (v *fabricView) addCallout(c cable, x, y int) string {
+	out := callout{X: x, Y: y, Finding: c.finding, Class: "warning", urgency: c.urgency(), Text: shortName(c.at.String(), 28) + " – " + shortName(c.far.String(), 28)}
+	if c.finding != nil {
+		out.Class = string(c.finding.Severity)
+	}
+	v.Callouts = append(v.Callouts, out)
+	return "troubled " + out.Class
+}
+
+// placeCallouts puts the gravest beside their wires, or below the ports, where
+// they cover no other.
+func (v *fabricView) placeCallouts() {
+	slices.SortStableFunc(v.Callouts, func(a, b callout) int { return cmp.Compare(b.urgency, a.urgency) })
+	v.Callouts = v.Callouts[:min(len(v.Callouts), maxCallouts)]
+	_, leaves, _ := v.slot(v.layout.Tiers[0][0])
+	bottom := v.Height + 8
+	for i := range v.Callouts {
+		c := &v.Callouts[i]
+		c.Width = 34 + len([]rune(c.Text))*13/2
+		if c.Left, c.Top = c.X+26, c.Y-boxHeight/2; c.Y > leaves {
+			c.Left, c.Top = c.X-12, bottom
+		}
+		c.Left = min(max(c.Left, 1), pictureWidth-c.Width-1)
+		for slices.ContainsFunc(v.Callouts[:i], func(o callout) bool {
+			return max(o.Top-c.Top, c.Top-o.Top) <= boxHeight && o.Left < c.Left+c.Width && c.Left < o.Left+o.Width
+		}) {
+			c.Top += boxHeight / 2
+		}
+		v.Height = max(v.Height, c.Top+boxHeight+2)
+	}
+}
