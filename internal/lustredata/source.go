@@ -59,7 +59,7 @@ func (s *Source) Read(r *record.Reading) {
 // note names each kind of trouble once.
 func (s *Source) note(r *record.Reading, status lustre.ClientStatus) {
 	code := NotePrefix + string(status.Access)
-	if status.Access == lustre.Readable || status.Access == lustre.NoLustre && !(s.Insist && r.First) || slices.Contains(s.noted, code) {
+	if status.Access == lustre.Readable || status.Access == lustre.NoLustre && (!s.Insist || !r.First) || slices.Contains(s.noted, code) {
 		return
 	}
 	s.noted = append(s.noted, code)
