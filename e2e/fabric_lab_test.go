@@ -136,11 +136,11 @@ func TestFabricUnderRun(t *testing.T) {
 			l.Set(fabriclab.Leaf(2), 5, fabricXmitWords, 1e9)
 			l.Set(fabriclab.Leaf(3), 1, fabricSymbolErrors, 5)
 			summary, status := run.finish()
-			wantText(t, summary, "The job is on one switch, leaf02.", "Cable leaf02:3 - node0001/ibsim0:1: ran at 1xHDR and can do 4xHDR", "that left leaf02 was not the job's")
+			wantText(t, summary, "The job is on one switch, leaf02.", "1 had errors, 1 ran below full rate", "that left leaf02 was not the job's")
 			r := fabricRead(t, sh, "job")
 			r.wantErrors(t, "leaf02:3 node0001/ibsim0:1 symbol_error 77")
 			f := r.Fabric
-			if status != 0 || r.fabricNotes() != "" || len(f.Ports) != 1 || f.Ports[0].ByName || len(f.Degraded) != 1 || f.Sweeps < 3 {
+			if status != 0 || r.fabricNotes() != "" || len(f.Ports) != 1 || f.Ports[0].ByName || len(f.Degraded) != 1 || f.Degraded[0].At.Subject != "leaf02:3" || f.Sweeps < 3 {
 				t.Errorf("exit status %d, notes %q, fabric %+v", status, r.fabricNotes(), f)
 			}
 			if len(f.Stalled) != 1 || f.Stalled[0].From.Subject != "leaf02:3" || *f.Stalled[0].Totals["xmit_wait"] != 123456 {

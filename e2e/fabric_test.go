@@ -154,7 +154,7 @@ func TestFabricOfADemoSurvivesDamage(t *testing.T) {
 	t.Parallel()
 	sh := product.NewShell(t)
 	sh.Run("demo", "--output", "demo")
-	wantText(t, sh.Run("report", "demo"), "leaf01:13 > spine01:1", "Cable node0023/mlx5_1:1 - leaf07:11: symbol_error rose", "that left leaf01 was not the job's")
+	wantText(t, sh.Run("report", "demo"), "leaf01:13 > spine01:1", "Of its cables, 1 had errors.", "that left leaf01 was not the job's")
 	links, steps := fabricRows(t, sh.Run("export", "demo", "links")), fabricRows(t, sh.Run("export", "demo", "link-steps"))
 	// Five minutes are 30 steps of ten seconds.
 	if len(links) == 0 || len(steps) != 30*len(links) {

@@ -175,13 +175,7 @@ func bindFabricByHand(flags *pflag.FlagSet) *fabricByHand {
 }
 
 func (f *fabricByHand) use(ctx context.Context, in *invocation, read func(context.Context, *fabric.Sweeper) error) error {
-	log := slog.New(slog.NewTextHandler(fabricWarnings{in.console}, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
-		if a.Key == slog.TimeKey || a.Key == slog.LevelKey {
-			return slog.Attr{}
-		}
-		return a
-	}}))
-	sweeper, err := f.options.Sweeper(f.sysfs, log)
+	sweeper, err := f.options.Sweeper(f.sysfs, slog.New(fabricWarnings{slog.DiscardHandler, in.console}))
 	if err != nil {
 		return err
 	}
@@ -209,10 +203,22 @@ func (f *fabricByHand) topology(ctx context.Context, in *invocation, saved strin
 	return t, err
 }
 
-// fabricWarnings tells the user each line of a log.
-type fabricWarnings struct{ *console }
+// fabricWarnings tells the user what a log is told, without time or level.
+type fabricWarnings struct {
+	slog.Handler
+	to *console
+}
 
-func (w fabricWarnings) Write(line []byte) (int, error) {
-	w.say("%s", line)
-	return len(line), nil
+func (fabricWarnings) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn
+}
+
+func (w fabricWarnings) Handle(_ context.Context, r slog.Record) error {
+	text := r.Message
+	r.Attrs(func(a slog.Attr) bool {
+		text += fmt.Sprintf("; %s: %v", a.Key, a.Value)
+		return true
+	})
+	w.to.say("%s", text)
+	return nil
 }

@@ -71,7 +71,7 @@ func (r *Result) writeLoads(w io.Writer, format table.Format, steps []FabricStep
 				rate: l.Rate.String(), use: UseOf(l), session: r.Manifest.ID}
 			for _, step := range steps {
 				load := step.Links[i]
-				row.start, row.end, row.quality = step.From, step.To, (load.Bytes.Marks | load.Packets.Marks | load.Wait.Marks).String()
+				row.start, row.end, row.quality = step.From, step.To, marksOf(load).String()
 				row.bytes, row.packets, row.wait, row.foreign = load.Bytes.OrNil(), load.Packets.OrNil(), load.Wait.OrNil(), load.Foreign.OrNil()
 				if row.meanRate, row.share = orNaN(load.BytesPerSecond()), orNaN(load.Utilisation()); !yield(row) {
 					return
@@ -79,6 +79,15 @@ func (r *Result) writeLoads(w io.Writer, format table.Format, steps []FabricStep
 			}
 		}
 	})
+}
+
+// marksOf joins a load's marks. A link that is seen only from its far end, as a
+// neighbour's adapter is, has no wait, and that is no gap in its traffic.
+func marksOf(l fabric.Load) series.Marks {
+	if !l.Wait.Known {
+		l.Wait.Marks &^= series.Gap
+	}
+	return l.Bytes.Marks | l.Packets.Marks | l.Wait.Marks
 }
 
 // UseOf says in a word whether the job's traffic takes a link.

@@ -12,12 +12,8 @@ import (
 	"github.com/ibprof/ibprof/report/internal/page"
 )
 
-const (
-	// fabricLinks is how many of the busiest links are shown, and of the most stalled.
-	fabricLinks = 2
-	// fabricFaults is the most cables with a fault that are named.
-	fabricFaults = 3
-)
+// fabricLinks is how many of the busiest links are shown, and of the most stalled.
+const fabricLinks = 2
 
 func fabricSection(r *merge.Result) page.Section {
 	f := r.Fabric
@@ -25,18 +21,12 @@ func fabricSection(r *merge.Result) page.Section {
 		return page.Section{}
 	}
 	s := page.Section{Heading: "Fabric: the busiest and most stalled links, with everybody's traffic"}
-	links, faults := fabricTable(f), fabricFaultList(r)
+	links := fabricTable(f)
 	if len(links.Rows) == 0 {
 		s.Heading = "Fabric"
 	}
 	s.Add(links)
-	for _, fault := range faults[:min(len(faults), fabricFaults)] {
-		s.Add(page.Item(fault))
-	}
-	remarks := []string{fabricPlacement(f), fabricForeign(f), fabricCoverage(r)}
-	if len(faults) > fabricFaults {
-		remarks = slices.Insert(remarks, 0, fmt.Sprintf("The JSON report has %s.", units.Plural(len(faults)-fabricFaults, "more fault")))
-	}
+	remarks := []string{fabricPlacement(f), fabricFaults(f), fabricForeign(f), fabricCoverage(r)}
 	s.Add(page.Paragraph(strings.Join(slices.DeleteFunc(remarks, func(s string) bool { return s == "" }), " ")))
 	return s
 }
@@ -62,42 +52,28 @@ func fabricTable(f *merge.Fabric) page.Table {
 	return t
 }
 
-// fabricFaultList has a line for each of the job's cables with a fault.
-func fabricFaultList(r *merge.Result) []string {
-	var cables []fabric.Cable
-	var faults [][]string
-	add := func(c fabric.Cable, format string, values ...any) {
-		if !c.Job {
-			return
+// fabricFaults counts the job's cables with a fault. Findings name those that
+// matter, and the JSON report has them all.
+func fabricFaults(f *merge.Fabric) string {
+	var parts []string
+	count := func(what string, n int, cable func(int) fabric.Cable) {
+		cables := map[fabric.PortID]bool{}
+		for i := range n {
+			if c := cable(i); c.Job && !cables[c.Peer.PortID] {
+				cables[c.At.PortID] = true
+			}
 		}
-		i := slices.IndexFunc(cables, func(known fabric.Cable) bool { return known.At == c.At || known.At == c.Peer })
-		if i < 0 {
-			i, cables, faults = len(cables), append(cables, c), append(faults, nil)
-		}
-		faults[i] = append(faults[i], fmt.Sprintf(format, values...))
-	}
-	for _, o := range r.Fabric.Outages {
-		if when := offset(r, series.At(o.To)); o.Drops == 0 {
-			add(o.Cable, "was down at %s", when)
-		} else {
-			add(o.Cable, "went down by %s", when)
+		if len(cables) > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", len(cables), what))
 		}
 	}
-	for _, d := range r.Fabric.Degraded {
-		add(d.Cable, "ran at %v and can do %v", d.Rate, d.Best)
+	count("had errors", len(f.Errors), func(i int) fabric.Cable { return f.Errors[i].Cable })
+	count("had an outage", len(f.Outages), func(i int) fabric.Cable { return f.Outages[i].Cable })
+	count("ran below full rate", len(f.Degraded), func(i int) fabric.Cable { return f.Degraded[i].Cable })
+	if len(parts) == 0 {
+		return ""
 	}
-	for _, e := range r.Fabric.Errors {
-		add(e.Cable, "%s rose by %s at %v", e.Counter, amount(e.Count, units.Count), e.At)
-	}
-	lines := make([]string, len(cables))
-	for i, c := range cables {
-		lines[i] = fmt.Sprintf("Cable %v - %v: %s", c.At, c.Peer, faults[i][0])
-		if more := len(faults[i]) - 1; more > 0 {
-			lines[i] += fmt.Sprintf(" (and %d more)", more)
-		}
-		lines[i] += "."
-	}
-	return lines
+	return "Of its cables, " + strings.Join(parts, ", ") + "."
 }
 
 func fabricPlacement(f *merge.Fabric) string {
