@@ -27,8 +27,8 @@ func (h *fabricHosts) learn(l *leader, patience time.Duration) (more bool) {
 	}
 	names := l.Manifest.Job.Nodes
 	if len(names) == 0 {
-		joined, _ := l.session.HostNames() // the next look may do better
-		names = append(joined, l.Options.Host)
+		names, _ = l.session.HostNames() // the next look may do better
+		names = append(names, l.Options.Host)
 	}
 	for _, name := range names {
 		if _, known := h.hosts[name]; !known {

@@ -114,7 +114,9 @@ func (r *Result) continueFrom(ctx context.Context, site *session.Session, fold *
 	case fold.last <= r.Start || len(fold.Steps) == 0 && fold.last >= r.End:
 		r.Notes = append(r.Notes, record.Note{Code: "fabric-site", Text: fmt.Sprintf("%s holds no sweep of the fabric from the job's time.", site.Dir())})
 	case fold.last >= r.End:
-		r.Notes = slices.DeleteFunc(r.Notes, func(n record.Note) bool { return n.Code == fabricstore.NoteUnread || n.Code == fabricstore.NoteSiteBehind })
+		r.Notes = slices.DeleteFunc(r.Notes, func(n record.Note) bool {
+			return n.Code == fabricstore.NoteUnread || n.Code == fabricstore.NoteSiteBehind
+		})
 	}
 }
 
