@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/ibprof/ibprof/internal/lab"
+	"github.com/ibprof/ibprof/internal/lab/fabriclab"
 	"github.com/ibprof/ibprof/internal/lab/faketree"
 	"github.com/ibprof/ibprof/internal/lab/promlab"
 	"github.com/ibprof/ibprof/internal/lab/promlab/fakesched"
@@ -100,6 +101,23 @@ func TestPushNeedsTheRightCredentials(t *testing.T) {
 	sh.Env = append(sh.Env, "PBS_JOBID=3[1].server", "PBS_JOBNAME=x\n\\y\xff", "PBS_NODEFILE="+sh.Dir+"/nodes", "PBS_ENVIRONMENT=PBS_BATCH")
 	sh.Run(slices.Concat([]string{"run"}, with("right"), []string{"--", "true"})...)
 	lab.Eventually(t, "the subjob", func() bool { return len(g.Scrape(t).With("ibprof_job_end_time_seconds", `job_id="3[1].server"`)) == 1 })
+}
+
+func TestExporterReadsTheFabricAsARecordingDoes(t *testing.T) {
+	l := fabriclab.Start(t, fabricTree())
+	l.Set(fabriclab.Leaf(2), 2, fabricSymbolErrors, 77)
+	l.Set(fabriclab.Leaf(2), 2, "PortCounters.PortXmitDiscards", 3)
+	sh := fabricShell(t, l, 1)
+	writeFile(t, sh.Dir+"/key", "0x17\n", 0o600)
+	for _, reader := range []string{"native", "diags"} {
+		got := promlab.Parse(t, sh.Run("metrics", "--collect", "fabric", "--fabric-reader", reader, "--fabric-mkey-file", "key", "--ca_name", "ibsim0"))
+		if errors := got.With("infiniband_symbolerrorcounter_total"); len(errors) != 36 || errors.With(`local_name="leaf02"`).Sum() != 77 {
+			t.Errorf("%s gives %v", reader, errors)
+		}
+		if details := got.With("infiniband_portinactivediscards_total"); reader == "native" && len(details) != 1 {
+			t.Errorf("%s gives the breakdowns %v", reader, details)
+		}
+	}
 }
 
 func TestExporterCommandsAsAUserRunsThem(t *testing.T) {

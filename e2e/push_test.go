@@ -93,6 +93,29 @@ func TestPushShowsARunLiveAndThenItsTotals(t *testing.T) {
 	later.await(t, "ibprof_job_info").ExpectNone(t, `host="`)
 }
 
+func TestPushShowsLustre(t *testing.T) {
+	sh, node := lustreShell(t)
+	m := newPushMock(t, http.StatusOK, nil)
+	sh.Env = slices.Concat(sh.Env, quick)
+	node.mount(lustreInstance, 1, 0, 0, "")
+	run := heldRun(t, sh, "--output", "s", "--ship", "100ms", "--pushgateway", m.URL)
+	var rounds uint64
+	lab.Eventually(t, "Lustre's rates", func() bool {
+		rounds++
+		node.mount(lustreInstance, 1, 0, 5000*rounds, fmt.Sprintf("mkdir %d samples [usecs] 1 2 3 4\n", rounds))
+		got := promlab.Parse(t, m.body.Load().(string)).With(`_per_second{filesystem="scratch"`)
+		return got.With("write_bytes").Sum() > 0 && got.With("metadata_ops").Sum() > 0
+	})
+	run.finish()
+	ended := m.await(t, "ibprof_job_end_time_seconds")
+	for name, want := range map[string]uint64{"job_lustre_write_bytes": 5000 * rounds, "job_host_lustre_write_bytes": 5000 * rounds, "job_lustre_metadata_ops": rounds} {
+		if got := ended.With(name); got.Sum() != float64(want) {
+			t.Errorf("%s is %v, want %d", name, got, want)
+		}
+	}
+	ended.ExpectNone(t, "xmit_bytes")
+}
+
 func TestPushFailuresCostTheJobNothing(t *testing.T) {
 	refusing := newPushMock(t, http.StatusBadRequest, nil)
 	for url, message := range map[string]string{

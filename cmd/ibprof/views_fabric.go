@@ -9,39 +9,46 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ibprof/ibprof/fabric"
 	"github.com/ibprof/ibprof/internal/exporter"
 	"github.com/ibprof/ibprof/internal/exporter/fabricview"
+	"github.com/ibprof/ibprof/internal/job"
 	"github.com/ibprof/ibprof/internal/settings"
 )
 
-// fabricViewFlags are spelled as infiniband-exporter spells them.
+// fabricViewFlags are those of a recording, and infiniband-exporter's own.
 type fabricViewFlags struct {
-	flags   *pflag.FlagSet
-	options fabric.Options
-	reset   bool
+	flags    *pflag.FlagSet
+	options  job.FabricOptions
+	adapters []string
+	reset    bool
 }
 
 func (f *fabricViewFlags) bind(flags *pflag.FlagSet) {
-	f.flags, f.options.Reader = flags, fabric.Auto
-	flags.StringArrayVar(&f.options.Files, "from-file", nil, "read this `file` of ibqueryerrors's output at each scrape, in place of the fabric")
-	flags.StringVar(&f.options.NodeNameMap, "node-name-map", "", "a `file` of GUIDs and their names (default: $NODE_NAME_MAP, or the system's)")
-	flags.StringSliceVar(&f.options.Ports, "ca_name", nil, "the local `adapters` through which to read the fabric (default: one on each subnet)")
-	flags.Var(settings.Choice(&f.options.Reader, fabric.Auto, fabric.Native, fabric.Diags), "fabric-reader", "`how` to read the fabric: native, diags (infiniband-diags) or auto")
+	f.flags, f.options = flags, job.Defaults().Fabric
+	bindFabricReader(flags, &f.options)
+	flags.Var(settings.List(&f.adapters, checkLocalPort), "ca_name", "infiniband-exporter's name for --fabric-ports, which it overrides")
 	flags.BoolVar(&f.reset, "can-reset-counter", false, "clear a fabric counter that is full, and log that (default: $CAN_RESET_COUNTER)")
 }
 
 func (f *fabricViewFlags) collector(run *viewRun, sysfs string, timeout time.Duration) (exporter.Collector, error) {
 	o := f.options
-	o.NodeNameMap = cmp.Or(o.NodeNameMap, settings.Getenv(run.environ, "NODE_NAME_MAP"))
-	o.Details, o.Sysfs, o.Timeout, o.Log = true, sysfs, timeout, run.log
+	o.NodeNameMap, o.Details = cmp.Or(o.NodeNameMap, settings.Getenv(run.environ, "NODE_NAME_MAP")), true
+	if len(f.adapters) > 0 {
+		o.Ports = f.adapters
+	}
+	if !f.flags.Changed("fabric-timeout") {
+		o.Timeout = timeout
+	}
 	// A mistyped path should stop the start, and not fail each scrape.
 	for _, path := range append(slices.Clone(o.Files), o.NodeNameMap) {
 		if _, err := os.Stat(path); err != nil && path != "" {
 			return exporter.Collector{}, err
 		}
 	}
-	sweeper := fabric.NewSweeper(o)
+	sweeper, err := o.Sweeper(sysfs, run.log)
+	if err != nil {
+		return exporter.Collector{}, err
+	}
 	run.cleanups = append(run.cleanups, sweeper.Close)
 	saved := len(o.Files) > 0
 	return fabricview.Collector(fabricview.Options{Fabric: sweeper, FromFile: saved, Reset: f.resets(run.environ) && !saved, Log: run.log}), nil

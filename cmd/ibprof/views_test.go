@@ -128,6 +128,8 @@ func TestViewMistakes(t *testing.T) {
 	viewArgs("metrics", "--collect", "lustre").expect(t, 2, "--seastream-listen")
 	viewArgs("metrics", "--collect", "lustre", "--seastream-file", missing).expect(t, 1, missing)
 	viewArgs("metrics", "--collect", "fabric", "--from-file", missing).expect(t, 1, missing)
+	viewArgs("metrics", "--collect", "fabric", "--fabric-mkey-file", missing).expect(t, 1, "read the M_Key")
+	viewArgs("push", "--pushgateway", "127.0.0.1:0", "--prune", "1d", missing).expect(t, 2, "not both")
 	viewArgs("serve", "--web.listen-address", "9683").expect(t, 2, "HOST:PORT")
 	viewArgs("serve", "--web.listen-address", "127.0.0.1:0", "--web.config.file", missing).expect(t, 1, missing)
 	viewArgs("push").expect(t, 2, "--pushgateway")

@@ -131,6 +131,10 @@ func (c *Client) request(ctx context.Context, method, path string, body io.Reade
 		return err
 	}
 	request.Header.Set("Content-Type", metric.ContentType)
+	if body != nil {
+		// A gateway that refuses a login hangs up, which would hide its answer behind a broken pipe.
+		request.Header.Set("Expect", "100-continue")
+	}
 	client, err := c.options.authorize(request)
 	if err != nil {
 		return err

@@ -68,6 +68,13 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
+func TestRefusalOfALargePush(t *testing.T) {
+	url := mock(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
+	var page metric.Page
+	page.Gauge("large", "Simulated.").Uint(metric.With("text", strings.Repeat("x", 8<<20)), 1)
+	expectError(t, client(t, Options{URL: url, Timeout: time.Minute}).Replace(t.Context(), nil, &page), "check the user")
+}
+
 func TestSlowGateway(t *testing.T) {
 	url := mock(t, func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)

@@ -32,7 +32,7 @@ func (o Options) authorize(request *http.Request) (*http.Client, error) {
 	}
 	return &http.Client{
 		// No proxy: a job's environment must not choose where the password goes.
-		Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true},
+		Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true, ExpectContinueTimeout: o.Timeout / 4},
 		// A redirect would turn a push into a GET that succeeds.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}, nil

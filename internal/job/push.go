@@ -19,6 +19,9 @@ import (
 // on in the background. A scheduler may end the leader soon after "run".
 const pushGrace = 300 * time.Millisecond
 
+// stateEnding is a job that has ended, and is not merged yet.
+const stateEnding session.State = "ending"
+
 // PushOptions are the settings of push.
 type PushOptions struct {
 	gateway.Options
@@ -54,6 +57,24 @@ type pusher struct {
 
 func (p *pusher) follow(ctx context.Context, l *leader, ready func()) {
 	ready()
+	p.pushRates(ctx, l)
+	// A hook's leader may wait minutes for hosts and records before it merges.
+	if l.Hook != nil {
+		p.send(l, p.bare(l, stateEnding), 1)
+	}
+}
+
+// bare is the ended job without any figure.
+func (p *pusher) bare(l *leader, state session.State) jobview.Job {
+	j := p.latest
+	j.State, j.End, j.ValidUntil, j.Figures, j.Hosts = state, l.end, time.Time{}, nil, nil
+	for _, h := range p.latest.Hosts {
+		j.Hosts = append(j.Hosts, jobview.Host{Name: h.Name})
+	}
+	return j
+}
+
+func (p *pusher) pushRates(ctx context.Context, l *leader) {
 	o := l.Options
 	period := max(o.Ship, o.Flush, o.Interval, 100*time.Millisecond)
 	// A host may miss a shipment, and a push may be slow, before either is stale.
@@ -62,7 +83,11 @@ func (p *pusher) follow(ctx context.Context, l *leader, ready func()) {
 		l.mu.Lock()
 		facts := l.job
 		l.mu.Unlock()
-		if p.latest = watch.Look(ctx, facts, time.Now()); ctx.Err() != nil {
+		// A look that was cut short lacks hosts, and serves only if there is no other.
+		if now := watch.Look(ctx, facts, time.Now()); ctx.Err() == nil || p.latest.Start.IsZero() {
+			p.latest = now
+		}
+		if ctx.Err() != nil {
 			return
 		}
 		due := time.After(period)
@@ -82,12 +107,10 @@ func (p *pusher) follow(ctx context.Context, l *leader, ready func()) {
 
 // conclude sees to it that the rates go even if the session cannot be merged.
 func (p *pusher) conclude(_ context.Context, l *leader) {
-	last := p.latest
-	bare := jobview.Job{SessionID: last.SessionID, Simulated: last.Simulated, Facts: last.Facts, State: session.Interrupted, Start: last.Start, End: l.end}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.afterwards = append(l.afterwards, func() {
-		p.end(l, bare)
+		p.end(l, p.bare(l, session.Interrupted))
 		<-p.busy
 	})
 }
@@ -114,7 +137,7 @@ func (p *pusher) send(l *leader, j jobview.Job, tries int) <-chan error {
 			<-before
 		}
 		err := l.Options.Push.replace(j, tries)
-		if err != nil && (!p.failing || j.ValidUntil.IsZero()) {
+		if err != nil && (!p.failing || tries > 1) {
 			l.log.Warn(err.Error())
 		}
 		p.failing = err != nil
