@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -146,7 +147,7 @@ func TestExporterCommandsAsAUserRunsThem(t *testing.T) {
 	for _, user := range []string{"", login.User + ":guess@"} {
 		answer, err := login.Client.Get("https://" + user + address + "/metrics")
 		check(t, err)
-		if answer.Body.Close(); answer.StatusCode != 401 {
+		if answer.Body.Close(); answer.StatusCode != http.StatusUnauthorized {
 			t.Errorf("%q gets %s", user, answer.Status)
 		}
 	}
