@@ -130,8 +130,11 @@ func (r *Recorder) sample(at record.Stamp, ask record.Reading, edge bool) {
 // belong to no known moment; the next reading covers what they counted.
 func (r *Recorder) take(w *worker) {
 	took := r.last.Elapsed - w.stamp.Elapsed
+	// A baseline that comes late may hold some of the job's own traffic.
+	lateBaseline := w.reading.First && r.last.Seq > 0
+	w.owed = w.owed || lateBaseline
 	for _, g := range w.reading.Groups {
-		if took <= max(series.Second, g.Every)*3/2 {
+		if !lateBaseline && took <= max(series.Second, g.Every)*3/2 {
 			r.store.Values(w.stamp, g)
 			r.carry.note(w.stamp, g)
 		}
@@ -206,6 +209,18 @@ func (r *Recorder) nextPart() {
 	}
 	r.store.Event(journal.Event{Cost: new(r.cost)})
 	_ = r.flush(false) // what is kept waits for the next flush
+}
+
+// Checkpoint ends the part as if the recording ended, and goes on in a new one.
+// Once that is shipped, a kill leaves a finished host.
+func (r *Recorder) Checkpoint(reason string) {
+	r.sample(r.stamp(), record.Reading{Full: true, Last: true}, true)
+	if r.lost == nil {
+		r.store.Event(journal.Event{End: &record.End{Reason: reason, Early: true}})
+	}
+	if r.flush(true) == nil {
+		r.nextPart()
+	}
 }
 
 // Stop takes the last sample and closes the journal.

@@ -8,12 +8,14 @@ import (
 	"github.com/ibprof/ibprof/internal/series"
 )
 
-// Control is an instruction to a running recorder: Stop or Mark.
+// Control is an instruction to a running recorder: Stop, Checkpoint or Mark.
 type Control struct {
 	Stop *record.End
 	// Discard, with Stop, leaves nothing in the spool if shipping fails.
 	Discard bool
-	Mark    *record.Span
+	// Checkpoint is the reason for one.
+	Checkpoint string
+	Mark       *record.Span
 }
 
 // Progress is told how a running recorder fares. The calls must not block.
@@ -47,9 +49,13 @@ func (r *Recorder) Run(controls <-chan Control, ship Shipper, progress Progress,
 			if l.receive(s); s.receipt.Refused {
 				return s.receipt
 			}
+			l.shipIfDue()
 		case c := <-controls:
 			if c.Mark != nil {
 				r.Mark(*c.Mark)
+			} else if c.Checkpoint != "" {
+				r.Checkpoint(c.Checkpoint)
+				l.shipIfDue()
 			} else if c.Stop != nil {
 				progress.Stopped(r.Stop(*c.Stop))
 				receipt := l.finish(patience)
@@ -90,6 +96,10 @@ func (l *loop) tick(due series.Micros) {
 		l.cost.DroppedSamples += uint64(late / l.interval)
 	}
 	l.Sample()
+	l.shipIfDue()
+}
+
+func (l *loop) shipIfDue() {
 	if !l.shipping && (l.last.Elapsed >= l.shipAt || l.store.index != l.shipIndex) {
 		l.send()
 	}

@@ -66,7 +66,8 @@ func ship(o Order, receipt *Receipt) error {
 		return fmt.Errorf("%s is damaged: %w", description.Name(), err)
 	}
 	// A session that somebody has removed is not to come back.
-	if _, err := os.Stat(filepath.Join(o.Dir, spool.Claimed)); err == nil {
+	_, unclaimed := os.Stat(filepath.Join(o.Dir, spool.Claimed))
+	if unclaimed == nil {
 		if _, err := os.Stat(plan.Output); err != nil {
 			return err
 		}
@@ -80,7 +81,9 @@ func ship(o Order, receipt *Receipt) error {
 	if err != nil {
 		return err
 	}
-	receipt.Claimed = true
+	if receipt.Claimed = true; unclaimed != nil {
+		_ = s.Remove(session.SummaryFile) // it knows nothing of this host
+	}
 	// After a failure the last part may be missing from the session's list of
 	// parts, and its journal must stay. The next shipment says how far they go.
 	if err = shipJournals(o, to); err == nil {

@@ -94,6 +94,19 @@ func TestHooksInAnyOrderAreHarmless(t *testing.T) {
 	}
 }
 
+func TestAJobIDThatComesAgainJoinsNoOldSession(t *testing.T) {
+	t.Parallel()
+	n := newHookNode(t)
+	n.slurm("prolog", "77")
+	n.slurm("epilog", "77")
+	dir := n.finished("c/0/77")
+	n.slurm("prolog", "77", "SLURM_JOB_USER=other", "SLURM_NODELIST=n2", "SLURMD_NODENAME=n2")
+	lab.Eventually(t, "the refusal", func() bool { return strings.Contains(n.log(), "another run's session") })
+	if n.settle(); len(readReport(t, n.Shell, dir).Hosts) != 1 {
+		t.Error("the second job is in the first one's session")
+	}
+}
+
 func TestAHookOnlyLogsItsTroubles(t *testing.T) {
 	t.Parallel()
 	n := newHookNode(t)

@@ -147,6 +147,30 @@ func TestSIGTERMFinishesTheDataFirst(t *testing.T) {
 	check(t, run.Process.Signal(syscall.SIGTERM))
 	run.expect("got TERM")
 	awaitReport(t, sh, "stays", "the host to be complete", func(h hostReport) bool { return h.State == "complete" })
-	readReport(t, sh, "stays").want(t, "xmit_bytes", 28)
+	wantText(t, sh.Run("report", "stays"), "28 B", "finished at SIGTERM")
+	// If it is not, what it did in the meantime counts too.
+	port.Count(faketree.XmitData, 100)
 	run.finish()
+	r := readReport(t, sh, "stays")
+	if r.want(t, "xmit_bytes", 428); r.Hosts[0].State != "complete" || len(r.Hosts[0].Notes) > 0 {
+		t.Errorf("the host is %+v", r.Hosts[0])
+	}
+}
+
+func TestRanksOneAfterAnotherShareARecording(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	port := faketree.Add(t, sh.Class, "mlx5_0", 1, ndr)
+	sh.Env = append(sh.Env, "IBPROF_WAIT=5m", "OMPI_COMM_WORLD_LOCAL_SIZE=2", "OMPI_COMM_WORLD_RANK=1", "OMPI_COMM_WORLD_LOCAL_RANK=1")
+	early := launch(t, sh.Command("run", "-o", "s", "sh", "-c", "echo begun; cat; echo ended"))
+	early.expect("begun")
+	port.Count(faketree.XmitData, 1)
+	early.stdin.Close()
+	early.expect("ended")
+	sh.Env = append(sh.Env, "OMPI_COMM_WORLD_RANK=0", "OMPI_COMM_WORLD_LOCAL_RANK=0")
+	late := heldRun(t, sh, "-o", "s")
+	early.finish()
+	port.Count(faketree.XmitData, 10)
+	summary, _ := late.finish()
+	wantText(t, summary, "44 B")
 }

@@ -65,7 +65,8 @@ type storedPart struct {
 type Host struct {
 	Name  string
 	State State
-	// Reason says why the state is not Complete.
+	// Reason says why the state is not Complete, or why a complete recording may
+	// have ended before its job.
 	Reason string
 	// Parts are the finished parts, and then those that are still journals.
 	Parts []record.Part
@@ -152,7 +153,7 @@ func (s *Session) Host(name string, now time.Time) *Host {
 	for _, part := range st.Parts {
 		h.Parts = append(h.Parts, part.Part)
 	}
-	if !st.ended() {
+	if !st.ended() || h.Parts[len(h.Parts)-1].End.Early {
 		h.findJournals(st.Spool)
 	}
 	h.State, h.Reason = judge(&st, now)
@@ -171,6 +172,8 @@ func judge(st *status, now time.Time) (State, string) {
 	if st.ended() {
 		if end := st.Parts[len(st.Parts)-1].End; end.Interrupted {
 			return Interrupted, end.Reason
+		} else if end.Early {
+			return Complete, end.Reason
 		}
 		return Complete, ""
 	}

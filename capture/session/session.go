@@ -42,6 +42,9 @@ type Manifest struct {
 	Job Job `json:"job"`
 }
 
+// SiteRun is the Run of a site recorder's session, which has no hosts and no end.
+const SiteRun = "site"
+
 // Session is an open session folder. No path inside it can lead out of it.
 type Session struct {
 	Manifest

@@ -45,7 +45,9 @@ Examples:
 
 func readHosts(list string) (hosts []string, err error) {
 	if file, isFile := strings.CutPrefix(list, "@"); isFile {
-		hosts, err = sched.ReadHostFile(file)
+		if hosts, err = sched.ReadHostFile(file); err == nil && len(hosts) == 0 {
+			err = fmt.Errorf("%s names no host", file)
+		}
 	} else if list != "" {
 		hosts, err = sched.ExpandHosts(list)
 	}

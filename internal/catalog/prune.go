@@ -43,7 +43,7 @@ func Prune(root string, r Retention, now time.Time, removed func(e Entry, bytes 
 	for _, byAge := range []bool{true, false} {
 		for i, e := range entries {
 			old, over := r.MaxAge > 0 && now.Sub(e.End) > r.MaxAge, r.MaxBytes > 0 && total > r.MaxBytes
-			if e.State == session.Running || old != byAge || !old && !over {
+			if e.State == session.Running || old != byAge || !old && !over || running(e.Dir, now) {
 				continue
 			}
 			bytes := size(top, names[i])
@@ -56,6 +56,16 @@ func Prune(root string, r Retention, now time.Time, removed func(e Entry, bytes 
 		}
 	}
 	return err
+}
+
+// running asks the hosts themselves, since a summary can be older than the last to join.
+func running(dir string, now time.Time) bool {
+	s, err := session.Open(dir)
+	if err != nil {
+		return false
+	}
+	defer s.Close()
+	return inspect(s, now).State == session.Running
 }
 
 // owned lists what belongs to the session in a folder. The folder may hold

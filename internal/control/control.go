@@ -23,7 +23,9 @@ import (
 type Request struct {
 	// Hold keeps the process going until this connection, and every other that
 	// holds it, has sent Stop or has closed.
-	Hold bool         `json:"hold,omitempty"`
+	Hold bool `json:"hold,omitempty"`
+	// Warn says that the job has been told to end, and may be killed at any moment.
+	Warn bool         `json:"warn,omitempty"`
 	Stop *Stop        `json:"stop,omitempty"`
 	Mark *record.Span `json:"mark,omitempty"`
 }

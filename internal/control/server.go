@@ -29,6 +29,8 @@ type Server struct {
 	// Stops gets the first stop that counts, and Marks every mark.
 	Stops chan Stop
 	Marks chan record.Span
+	// Warned is closed at the first warning.
+	Warned chan struct{}
 
 	path     string
 	socket   os.FileInfo
@@ -39,16 +41,22 @@ type Server struct {
 	history []Status
 	peers   map[*peer]bool
 	guests  int
+	warned  bool
+	// awaited is how many holders are yet to come, and linger how long they are waited for.
+	awaited int
+	linger  time.Duration
 }
 
 type peer struct {
 	out   chan Status
 	holds bool
+	// leaving is set while it waits for holders that have not come yet.
+	leaving bool
 }
 
 // NewServer returns a server without a socket.
 func NewServer() *Server {
-	return &Server{Stops: make(chan Stop, 1), Marks: make(chan record.Span, 256), peers: map[*peer]bool{}}
+	return &Server{Stops: make(chan Stop, 1), Marks: make(chan record.Span, 256), Warned: make(chan struct{}), peers: map[*peer]bool{}}
 }
 
 // Listen claims a key in a spool. If guest is not negative, that user may
@@ -153,33 +161,22 @@ func (s *Server) serve(p *peer, in io.Reader) {
 		var r Request
 		switch _ = json.Unmarshal(lines.Bytes(), &r); {
 		case r.Hold:
-			s.mu.Lock()
-			p.holds = true
-			s.mu.Unlock()
+			s.hold(p)
+		case r.Warn:
+			s.Warn()
 		case r.Mark != nil:
 			s.Marks <- *r.Mark
 		case r.Stop != nil:
 			s.release(p, *r.Stop)
 		}
 	}
-	if p.holds {
-		s.release(p, Stop{End: record.End{Reason: "the process that started it was killed", Interrupted: true}})
-	}
-}
-
-// release stops the process, unless p holds it and others still do.
-func (s *Server) release(p *peer, stop Stop) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	held := p.holds
-	p.holds = false
-	for other := range s.peers {
-		if held && other.holds {
-			offer(p.out, Status{Phase: Done, Busy: true})
-			return
-		}
+	holds, warned := p.holds, s.warned
+	s.mu.Unlock()
+	if holds {
+		// After a warning, a kill is the job's own end.
+		s.release(p, Stop{End: record.End{Reason: "the process that started it was killed", Interrupted: !warned}})
 	}
-	s.Stop(stop)
 }
 
 // Stop stops the process from within. Only the first stop counts.

@@ -53,6 +53,8 @@ type task struct {
 	Hook *hookTask
 	// Ranks says that each node stops when its own ranks do.
 	Ranks bool
+	// LocalRanks is how many ranks this node has, if that is known.
+	LocalRanks int
 	// Limit is when the job will be killed, if that is known.
 	Limit time.Time
 	// Link is a path that is to lead to the output.
@@ -157,21 +159,31 @@ func (t task) serve(name string, in io.Reader, out io.Writer) error {
 	server := control.NewServer()
 	defer server.Close()
 	server.Serve(in, out, t.Held)
-	// SIGTERM announces a kill, so that the data is finished first. It ends a job
-	// at its time limit, but reaches a hook's recorder only if the node shuts down.
-	stopOn(server, record.End{Reason: "its recorder was told to end (SIGTERM)", Interrupted: t.Hook != nil}, syscall.SIGTERM)
+	// SIGTERM announces a kill, so the data is finished first. It ends a job at its
+	// time limit, but reaches a hook's recorder only if the node shuts down. What
+	// is held goes on with its command, which may yet write a checkpoint.
+	if t.Held {
+		onSignal(server.Warn, syscall.SIGTERM)
+	} else {
+		stopOn(server, record.End{Reason: "its recorder was told to end (SIGTERM)", Interrupted: t.Hook != nil}, syscall.SIGTERM)
+	}
 	if name == roleLead {
 		return t.lead(server)
 	}
+	server.Await(t.LocalRanks-1, t.Options.Wait/3)
 	return t.sample(server)
 }
 
 func stopOn(server *control.Server, end record.End, signals ...os.Signal) {
+	onSignal(func() { server.Stop(control.Stop{End: end}) }, signals...)
+}
+
+func onSignal(act func(), signals ...os.Signal) {
 	caught := make(chan os.Signal, 1)
 	signal.Notify(caught, signals...)
 	go func() {
 		<-caught
-		server.Stop(control.Stop{End: end})
+		act()
 	}()
 }
 

@@ -100,7 +100,13 @@ func (t *task) prepare(site Site) (err error) {
 	cluster := filepath.Join(site.Root, j.Cluster)
 	t.Options.Output = filepath.Join(cluster, strconv.FormatUint(j.Number()/1000, 10), j.RunName())
 	id := j.Cluster + "-" + j.RunName()
-	t.Manifest = session.Manifest{ID: id, Run: id, Created: time.Now().UTC(), Job: withJob(session.Job{Nodes: j.Nodes, Hooks: true}, j)}
+	// Ids come again after a cold start, and must not let a job into another's
+	// session. Only Slurm tells every node the same list of nodes.
+	run := id + "-" + j.User
+	if j.Scheduler == sched.Slurm {
+		run += "-" + digest(sched.CompressHosts(j.Nodes))
+	}
+	t.Manifest = session.Manifest{ID: id, Run: run, Created: time.Now().UTC(), Job: withJob(session.Job{Nodes: j.Nodes, Hooks: true}, j)}
 	hook := &hookTask{MinRuntime: site.MinRuntime, Unmerged: !site.Merge, Profiled: true}
 	if hook.Access, hook.Shipper, err = site.Accounts(j); err != nil {
 		return err

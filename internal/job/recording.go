@@ -112,7 +112,7 @@ func Capture(o Options, environ []string, started func(Started)) error {
 // makeSite makes the task a site recorder's if it has no source on its node.
 func (t *task) makeSite() bool {
 	if !slices.ContainsFunc(NodeSources(), t.Options.has) {
-		t.Manifest.Run, t.Options.SiteSession = siteRun, ""
+		t.Manifest.Run, t.Options.SiteSession = session.SiteRun, ""
 	}
 	return t.isSite()
 }

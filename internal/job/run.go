@@ -8,7 +8,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/ibprof/ibprof/internal/child"
@@ -18,10 +17,6 @@ import (
 	"github.com/ibprof/ibprof/internal/settings"
 	"github.com/ibprof/ibprof/sched"
 )
-
-// termGrace is how long after SIGTERM a command may take to end by itself. Then
-// the data is finished without it, since SIGKILL may follow at any moment.
-const termGrace = time.Second
 
 // Run is one use of "ibprof run".
 type Run struct {
@@ -46,13 +41,11 @@ func (r Run) Do() int {
 		p.guard(p.begin)
 	}
 	witness.Await()
-	// The data is finished once: when the command ends, or soon after SIGTERM.
-	stop := sync.OnceFunc(func() { p.guard(p.stop) })
-	status, err := child.Run(p.Command, witness, func() { time.AfterFunc(termGrace, stop) })
+	status, err := child.Run(p.Command, witness, p.warn)
 	if err != nil {
 		p.say("%v", err)
 	}
-	stop()
+	p.guard(p.stop)
 	p.guard(func() { p.summarize(status) })
 	return status
 }
@@ -144,7 +137,7 @@ func (p *profile) describe(allocation sched.Allocation, inJob bool, rank sched.R
 	}
 	t := &p.task
 	if t.Held, t.Ranks = true, perRank; perRank {
-		t.Manifest.ID = name
+		t.Manifest.ID, t.LocalRanks = name, localRanks(rank, environ)
 	} else if len(nodes) > 0 && p.Options.Host == "" {
 		t.Options.Host = findHost(nodes, t.Options.Host) // none on a login node
 	}
@@ -157,19 +150,6 @@ func (p *profile) describe(allocation sched.Allocation, inJob bool, rank sched.R
 		}
 	}
 	return nil
-}
-
-func rankRunName(j sched.Job, inJob bool, rank sched.Rank, environ []string) string {
-	launch := rank.Step
-	if rank.Launcher != "srun" {
-		// The launcher's own name for this start, or on one node its process.
-		launch = digest(cmp.Or(settings.Getenv(environ, "PMIX_NAMESPACE"), settings.Getenv(environ, "OMPI_MCA_ess_base_jobid"),
-			settings.Getenv(environ, "PMI_KVSNAME"), j.ID, strconv.Itoa(os.Getppid())))[:8]
-	}
-	if inJob {
-		return j.RunName() + "-step" + launch
-	}
-	return "mpi-" + launch
 }
 
 // findHost gives this node's name as a list spells it, or "" if it is not there.
@@ -196,9 +176,8 @@ func (p *profile) beginLocal() bool {
 		}
 	}
 	if err != nil {
-		if p.local = nil; p.reports {
-			p.say("not recording %s: %v", p.task.Options.Output, err)
-		}
+		p.local = nil
+		p.say("not recording %s: %v", p.task.Options.Output, err)
 	} else if unshipped != nil && p.reports {
 		p.say("recording only on the node for now: %v", unshipped)
 	}
@@ -213,6 +192,18 @@ func (p *profile) findOrSpawnSampler() (*control.Client, error) {
 		}
 	}
 	return spawn(roleSample, p.task)
+}
+
+// warn has every node finish its data, since SIGKILL may follow SIGTERM at any moment.
+func (p *profile) warn() {
+	if p.local != nil && p.window == nil {
+		p.local.Send(control.Request{Warn: true})
+	}
+	for _, r := range p.remotes {
+		if r.client != nil {
+			r.client.Send(control.Request{Warn: true})
+		}
+	}
 }
 
 // stop ends the recording on all nodes, and waits for their last shipments.

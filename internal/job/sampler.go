@@ -108,7 +108,13 @@ func (s *sampler) steer(controls chan<- capture.Control) {
 		go s.watchJob(s.server)
 	}
 	go s.passMarks(controls)
-	stop := <-s.server.Stops
+	var stop control.Stop
+	select {
+	case stop = <-s.server.Stops:
+	case <-s.server.Warned:
+		controls <- capture.Control{Checkpoint: "the data was finished at SIGTERM, while the command still ran"}
+		stop = <-s.server.Stops
+	}
 	controls <- capture.Control{Stop: &stop.End, Discard: stop.Discard}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ibprof/ibprof/capture"
+	"github.com/ibprof/ibprof/capture/session"
 	"github.com/ibprof/ibprof/internal/record"
 )
 
@@ -37,10 +38,8 @@ func (o Options) needsLeader() bool {
 // isSite reports whether this is a site recorder: one that reads nothing of its
 // own node, runs for months, and takes up its session again after a restart.
 func (t task) isSite() bool {
-	return t.Manifest.Run == siteRun
+	return t.Manifest.Run == session.SiteRun
 }
-
-const siteRun = "site"
 
 func (o Options) nodeSources() ([]record.Source, error) {
 	var sources []record.Source

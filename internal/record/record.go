@@ -131,6 +131,9 @@ type End struct {
 	Reason string `json:"reason"`
 	// Interrupted says that the recording does not cover all that it should.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Early says that the recording is whole, but what it recorded may have gone
+	// on. A later part may follow.
+	Early bool `json:"early,omitempty"`
 }
 
 // ClockStep is a jump of the wall clock, seen at the sample with this Elapsed.

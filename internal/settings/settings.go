@@ -3,6 +3,7 @@
 package settings
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ const DefaultFile = "/etc/ibprof/config.toml"
 
 const (
 	maxFileBytes = 1 << 20
+	maxBadLines  = 10
 	scoped       = "scoped"
 )
 
@@ -129,25 +131,29 @@ func read(path string) (map[string]entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := parse(text)
+	entries, err := parse(text, maxBadLines)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		err = fmt.Errorf("%s: %w", path, err)
 	}
-	return entries, nil
+	return entries, err
 }
 
-// parse keys each entry by its normal name, or in a table as "table/name".
-func parse(text []byte) (map[string]entry, error) {
+// parse keys each entry by its normal name, or in a table as "table/name". With
+// an error it gives what the other lines say: a slip in the file must not keep an
+// epilog from finding its spool.
+func parse(text []byte, badLines int) (map[string]entry, error) {
 	var document map[string]any
-	if err := toml.Unmarshal(text, &document); err != nil {
-		if syntax := (*toml.DecodeError)(nil); errors.As(err, &syntax) {
-			line, _ := syntax.Position()
-			return nil, fmt.Errorf("line %d: %w (text and lengths of time need quotes, as in interval = \"1s\")", line, err)
+	err := toml.Unmarshal(text, &document)
+	if syntax := (*toml.DecodeError)(nil); errors.As(err, &syntax) {
+		line, _ := syntax.Position()
+		err = fmt.Errorf("line %d: %w (text and lengths of time need quotes, as in interval = \"1s\")", line, err)
+		if lines := bytes.SplitAfter(text, []byte("\n")); badLines > 0 && line >= 1 && line <= len(lines) {
+			entries, _ := parse(bytes.Join(slices.Delete(lines, line-1, line), nil), badLines-1)
+			return entries, err
 		}
-		return nil, err
 	}
 	entries := map[string]entry{}
-	return entries, flatten(entries, "", document)
+	return entries, errors.Join(err, flatten(entries, "", document))
 }
 
 func flatten(entries map[string]entry, table string, document map[string]any) error {

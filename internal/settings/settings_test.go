@@ -73,6 +73,12 @@ func TestMistakesAreNamed(t *testing.T) {
 	}
 }
 
+func TestTheOtherLinesOfABrokenFileApply(t *testing.T) {
+	if got, err := apply(t, "x = = 2\nslow_interval = 3\ny = /z\n", nil); got != "3s []" || err == nil {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestSizesAndMoments(t *testing.T) {
 	for text, want := range map[string]int64{"500": 500, "1.5kB": 1500, "2 TiB": 2 << 40, "3G": 3e9, "-1": 0, "x": 0} {
 		var got int64

@@ -17,6 +17,9 @@ const maxSteps = 43200
 // describe gathers what a host's parts say of it, apart from its counters.
 func describe(stored *session.Host, jobOver bool) *Host {
 	h := &Host{Name: stored.Name, State: stored.State, Reason: stored.Reason, Sum: Object{Object: record.Object{Kind: record.KindSum}}}
+	if h.State == session.Complete && h.Reason != "" {
+		h.Notes = append(h.Notes, record.Note{Code: "ended-early", Text: "What came later may be missing: " + h.Reason + "."})
+	}
 	if jobOver && h.State == session.Running {
 		h.State, h.Reason = session.Interrupted, "it had not finished when the job was over"
 	}
