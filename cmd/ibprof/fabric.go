@@ -26,11 +26,11 @@ func fabricSnapshotCommand() command {
 	return command{name: "fabric snapshot", summary: "save the fabric's topology, routes and counters", help: `
 Discovers the InfiniBand fabric, reads its forwarding tables and every port's
 counters, and writes them as JSON. It needs root or --fabric-sudo, and changes
-nothing on the fabric. Ports that do not answer are listed, and the rest is kept.
+nothing on the fabric. Ports that do not answer are listed; the rest is kept.
 
 Examples:
   ibprof fabric snapshot --output before.json
-  ibprof fabric snapshot --from-file topology.txt --from-file errors.txt -o old.json`,
+  ibprof fabric snapshot --from-file nodes.txt --from-file errors.txt -o a.json`,
 		bind: func(flags *pflag.FlagSet) action {
 			output, reader := bindOutputFile(flags), bindFabricByHand(flags)
 			return func(ctx context.Context, in *invocation) error {
