@@ -128,6 +128,8 @@ func (c *Comparison) Headline() string {
 	a, b := c.A.End-c.A.Start, c.B.End-c.B.Start
 	text := fmt.Sprintf("B took %s and A %s", units.Duration(b.Duration()), units.Duration(a.Duration()))
 	switch {
+	case !c.A.complete() || !c.B.complete():
+		return text + ", as far as they were recorded."
 	case a == b:
 		return "Both runs took " + units.Duration(a.Duration()) + "."
 	case a == 0:

@@ -1,0 +1,268 @@
+package html
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	stdhtml "html"
+	"io"
+	"math/rand/v2"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/counter"
+	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
+	"github.com/ibprof/ibprof/internal/sim/replay"
+	"github.com/ibprof/ibprof/internal/sim/scenario"
+	tables "github.com/ibprof/ibprof/internal/table"
+	"github.com/ibprof/ibprof/report/internal/compare"
+	"github.com/ibprof/ibprof/report/internal/findings"
+	"github.com/ibprof/ibprof/report/internal/html/internal/heat"
+	"github.com/ibprof/ibprof/report/internal/merge"
+)
+
+func merged(t testing.TB, sc scenario.Scenario) (*merge.Result, *Charts) {
+	t.Helper()
+	o := replay.Options{Output: filepath.Join(t.TempDir(), "s"), Spool: t.TempDir(), Start: time.Unix(1_800_000_000, 0), Format: tables.Parquet}
+	if _, err := replay.Record(sc, o); err != nil {
+		t.Fatal(err)
+	}
+	s, err := session.Open(o.Output)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	charts := &Charts{}
+	r, err := merge.Session(t.Context(), s, merge.Options{Visitors: []merge.Visitor{charts}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r, charts
+}
+
+func written(t testing.TB, r *merge.Result, d findings.Diagnosis, c *Charts) string {
+	t.Helper()
+	var out bytes.Buffer
+	if err := Write(&out, r, d, c); err != nil {
+		t.Fatal(err)
+	}
+	// The template writes this for a value that it does not trust.
+	if bad := regexp.MustCompile(`ZgotmplZ|\bNaN\b|[+-]Inf\b|%!`).FindIndex(regexp.MustCompile(`base64,[^"]*`).ReplaceAll(out.Bytes(), nil)); bad != nil {
+		t.Errorf("the page has a value that is none, near byte %d", bad[0])
+	}
+	return out.String()
+}
+
+func between(t testing.TB, text, from, to string) string {
+	t.Helper()
+	_, rest, found := strings.Cut(text, from)
+	inside, _, closed := strings.Cut(rest, to)
+	if !found || !closed {
+		t.Fatalf("there is no %s … %s", from, to)
+	}
+	return inside
+}
+
+func wantAll(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is missing from %.400s", part, text)
+		}
+	}
+}
+
+func TestTheDemosPage(t *testing.T) {
+	r, charts := merged(t, scenario.Demo())
+	d := findings.Diagnosis{Unseen: "No GPUs.", Verdicts: []findings.Verdict{{Area: findings.Links, Standing: findings.Implicated}},
+		Findings: []findings.Finding{
+			{Code: "link-errors", Severity: findings.Critical, Area: findings.Links, Subjects: []string{"node0023/mlx5_1:1"}, From: r.Start + 195*series.Second, To: r.Start + 260*series.Second},
+			{Code: "noisy-neighbour", Severity: findings.Warning, Area: findings.Fabric, Subjects: []string{"leaf01:13", "job:4738"}},
+			{Code: "of-a-later-version", Severity: findings.Info},
+		}}
+	page := written(t, r, d, charts)
+	if page != written(t, r, d, charts) {
+		t.Error("a second writing differs")
+	}
+	wantAll(t, between(t, page, "<h1>", "</h1>"), "Job 4711", "Simulated data")
+	wantAll(t, between(t, page, `id="finding-1"`, "</article>"), "3:15 to 4:20", `href="#faults" data-from="0.65"`)
+	wantAll(t, between(t, page, `id="finding-3"`, "</article>"), `href="#overview"`)
+	wantAll(t, between(t, page, `id="topology"`, "</figure>"), "leaf07:11 – node0023/mlx5_1:1", "leaf01:13 – spine01:1", `class="suspect"`, "job 4738")
+	wantAll(t, between(t, page, `id="sent"`, "</figure>"), "▲ node0023", "data:image/png")
+	wantAll(t, between(t, page, `id="marks"`, "</table>"), "saturated", "xmit_wait")
+	wantAll(t, between(t, page, `id="lustre"`, "</section>"), "Written on scratch", "everybody", "scratch/OST0000")
+	wantClosed(t, page)
+
+	var out bytes.Buffer
+	if err := WriteComparison(&out, compare.Runs(compare.Run{Result: r}, compare.Run{Result: r, Diagnosis: d})); err != nil {
+		t.Fatal(err)
+	}
+	wantAll(t, out.String(), "Simulated data", "only in B", "Both runs took 5 min.")
+	wantClosed(t, out.String())
+}
+
+// wantClosed checks that a page refers only to itself, and that its policy admits its own code.
+func wantClosed(t *testing.T, page string) {
+	t.Helper()
+	ids := map[string]bool{}
+	for _, m := range regexp.MustCompile(` id="([^"]*)"`).FindAllStringSubmatch(page, -1) {
+		if ids[m[1]] {
+			t.Errorf("the id %s is there twice", m[1])
+		}
+		ids[m[1]] = true
+	}
+	for _, m := range regexp.MustCompile(` (href|src|style|on[a-z]+)="([^"]*)"`).FindAllStringSubmatch(page, -1) {
+		if m[1] != "href" || !strings.HasPrefix(m[2], "data:") && !ids[strings.TrimPrefix(m[2], "#")] {
+			t.Errorf("the page has %.80s", m[0])
+		}
+	}
+	policy := stdhtml.UnescapeString(between(t, page, `Content-Security-Policy" content="`, `"`))
+	for _, kind := range []string{"style", "script"} {
+		sum := sha256.Sum256([]byte(between(t, page, "<"+kind+">", "</"+kind+">")))
+		wantAll(t, policy, "default-src 'none'", kind+"-src 'sha256-"+base64.StdEncoding.EncodeToString(sum[:])+"';")
+	}
+}
+
+// large is a job whose every cell is noise, which is what compresses worst.
+func large(hosts, steps int) (*merge.Result, *Charts) {
+	r := &merge.Result{Grid: series.Grid{Step: series.Second, Len: steps}, End: series.Micros(steps) * series.Second}
+	c := &Charts{maps: map[string]*heat.Map{}}
+	random := rand.New(rand.NewPCG(1, 2))
+	object := func(id record.Object, names ...string) merge.Object {
+		o := merge.Object{Object: id, Capacity: 5e10}
+		for _, name := range names {
+			o.Metrics = append(o.Metrics, merge.Metric{Name: name, Total: series.Amount{Value: 1e12 + random.Uint64N(1e12), Known: true, Marks: series.Shared},
+				Stats: &merge.Stats{Mean: 1e9, Peak: 1e10 * random.Float64()}})
+		}
+		return o
+	}
+	ports := counter.PortMetrics()
+	for i := range hosts {
+		h := &merge.Host{Name: fmt.Sprintf("compute-node-%05d", i), State: session.Complete, Sum: object(record.Object{}, ports[:]...),
+			Objects: []merge.Object{object(record.Object{Kind: record.KindNode}, counter.CPUBusy, counter.CPUIdle, counter.MemUsed)}}
+		for rail := range 8 {
+			h.Objects = append(h.Objects, object(record.Object{Kind: record.KindPort, Device: fmt.Sprint("mlx5_", rail), Port: 1}, append(ports[:], "symbol_error")...))
+		}
+		r.Hosts = append(r.Hosts, h)
+	}
+	for _, q := range quantities() {
+		// Two hosts of a group give it all the noise that it can show.
+		for i := 0; i < hosts; i += max(1, hosts/128) {
+			c.add(r, q, i, hosts, func(int) (float64, series.Marks) { return random.Float64(), 0 })
+		}
+	}
+	return r, c
+}
+
+func TestThePageIsUnderFiveMegabytesAtAnySize(t *testing.T) {
+	for _, hosts := range []int{4096, 12000} {
+		r, c := large(hosts, 1500)
+		r.Hosts[hosts-7].State, r.Hosts[hosts-7].Reason = session.Interrupted, "it fell silent"
+		r.Hosts[hosts-9].Sum.Metrics = nil
+		page := written(t, r, findings.Diagnosis{Findings: []findings.Finding{{Severity: findings.Warning, Subjects: []string{r.Hosts[hosts-5].Name + "/mlx5_3:1"}}}}, c)
+		if t.Logf("%d hosts: %d bytes", hosts, len(page)); len(page) >= 5e6 {
+			t.Errorf("the page of %d hosts has %d bytes", hosts, len(page))
+		}
+		wantAll(t, between(t, page, `id="hosts"`, "</table>"), r.Hosts[hosts-5].Name, r.Hosts[hosts-7].Name, r.Hosts[hosts-9].Name)
+		wantAll(t, between(t, page, `id="ports"`, "</table>"), r.Hosts[hosts-5].Name+"/mlx5_3:1")
+		wantAll(t, between(t, page, `id="sent"`, "</figure>"), fmt.Sprintf("-%05d</text>", hosts-5))
+	}
+}
+
+func TestChartsStaySmall(t *testing.T) {
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before := heap()
+	_, c := large(4096, 5000)
+	if kept := heap() - before; kept > 3e6 {
+		t.Errorf("the charts keep %d bytes", kept)
+	}
+	runtime.KeepAlive(c)
+}
+
+func TestNamesStayText(t *testing.T) {
+	const odd = `"'></script><b id=x>{{.}}` + "\u202e\x00\xff"
+	sc := scenario.Sized(2, 2, 4)
+	sc.Observed.Switches = true
+	r, c := merged(t, sc)
+	r.Job = session.Job{ID: odd, Name: odd + strings.Repeat("x", 1<<20), User: odd, Command: []string{odd}, Transport: []string{odd + "=" + odd}}
+	r.Hosts[0].Name, r.Hosts[0].Notes, r.Hosts[0].Ports()[0].Device, r.Notes = odd, []record.Note{{Text: odd}}, odd, []record.Note{{Text: odd}}
+	r.Fabric.Placement.Leaves[0].Name, r.Fabric.Links[0].From.Name = odd, odd
+	d := findings.Diagnosis{Unseen: odd, Verdicts: []findings.Verdict{{Reason: odd}}, Findings: []findings.Finding{
+		{Severity: findings.Warning, Subjects: []string{odd, r.Fabric.Links[0].From.String()}, Message: odd, Advice: odd, Evidence: []findings.Figure{{Label: odd, Text: odd}}}}}
+	var both bytes.Buffer
+	if err := WriteComparison(&both, compare.Runs(compare.Run{Result: r, Diagnosis: d}, compare.Run{Result: &merge.Result{Grid: r.Grid}})); err != nil {
+		t.Fatal(err)
+	}
+	for _, page := range []string{written(t, r, d, c), both.String()} {
+		for _, raw := range []string{"<b id=x>", `"'>`, "\u202e", "\x00", "\xff", strings.Repeat("x", 3000)} {
+			if at := strings.Index(page, raw); at >= 0 {
+				t.Errorf("the page has %q", page[max(0, at-60):at+20])
+			}
+		}
+		wantAll(t, page, `&lt;/script&gt;&lt;b id=x&gt;{{.}}\u202e`)
+	}
+}
+
+func TestUnknownIsNotDrawnAsZero(t *testing.T) {
+	c := &chart{Axis: axis{Grid: series.Grid{Step: series.Second, Len: 5}}, Unit: byteRate}
+	c.addPeaks("x", "first", func(i int) (float64, series.Marks) {
+		return []float64{10, 5, 0, 0, 0}[i], []series.Marks{0, series.Reset, series.Unknown, 0, 0}[i]
+	})
+	want := "[{line first M0 0V0H1V500H2M3 1000V1000H5} {marked M1 0H2v45H1Z}] M0 0H2V1000H0ZM3 0H5V1000H3Z"
+	if got := fmt.Sprint(c.Shapes(), " ", c.Ground()); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+
+	sc := scenario.Sized(1, 2, 3)
+	sc.Observed.HCAWait = false
+	r, charts := merged(t, sc)
+	page := written(t, r, findings.Diagnosis{}, charts)
+	wantAll(t, between(t, page, `id="traffic"`, "</section>"), "unknown throughout", "mlx5_1:1</text>")
+	wantAll(t, between(t, page, `id="ports"`, "</table>"), `unknown<abbr title="saturated">`)
+}
+
+func TestASessionWithoutData(t *testing.T) {
+	r := &merge.Result{Grid: series.Cover(0, 0, series.Second), Hosts: []*merge.Host{{Name: "n1", State: session.Missing, Reason: "it never began"}}}
+	wantAll(t, written(t, r, findings.Diagnosis{}, nil), "No RDMA port was recorded.", "missing, because it never began")
+	reader, writer := io.Pipe()
+	reader.Close()
+	if err := Write(writer, r, findings.Diagnosis{}, nil); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("writing to a closed pipe gives %v", err)
+	}
+}
+
+func TestClock(t *testing.T) {
+	for _, c := range []struct {
+		t, step series.Micros
+		want    string
+	}{{65e6, 1e6, "1:05"}, {59.96e6, 1e5, "1:00.0"}, {3725e6, 60e6, "1:02:05"}, {1.03e6, 1e4, "0:01.03"}, {-5, 1e6, "0:00"}} {
+		if got := clock(c.t, c.step); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+func BenchmarkWrite4096Hosts(b *testing.B) {
+	r, c := large(4096, 3600)
+	var out bytes.Buffer
+	for b.Loop() {
+		if out.Reset(); Write(&out, r, findings.Diagnosis{}, c) != nil {
+			b.Fatal("the page was not written")
+		}
+	}
+	b.ReportMetric(float64(out.Len())/1e6, "MB/page")
+}
