@@ -22,7 +22,8 @@ type chart struct {
 	Curves                   []curve
 	Heat                     *heatView
 	// Spans are the findings whose evidence is here.
-	Spans []*finding
+	Spans      []span
+	SpanHeight int
 	// Tall charts stand alone.
 	Tall bool
 }

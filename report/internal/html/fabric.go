@@ -159,7 +159,7 @@ func (b *builder) foreignChart() *chart {
 			return float64(max(out.Value, in.Value)) / (step.To - step.From).Seconds(), markUnknown(out.Marks|in.Marks, out.Known || in.Known)
 		}))
 	}
-	c := &chart{ID: "foreign", Title: "Others' traffic through the job's leaves", Summary: "at least this much, out or in, whichever is more",
+	c := &chart{ID: "foreign", Title: "Others' traffic", Summary: "at least this much left or entered each of the job's leaves",
 		Axis: b.axis, Unit: byteRate, Top: byteRate.ceiling(m.Peak())}
 	c.addHeat(m, "switch", members)
 	return c

@@ -2,13 +2,20 @@ package html
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ibprof/ibprof/report/internal/findings"
 )
 
-// maxSubjects is the most subjects that a finding lists by name.
-const maxSubjects = 8
+// The most findings on a page, subjects and links of a finding, and findings
+// that a verdict points to.
+const (
+	maxFindings = 100
+	maxSubjects = 8
+	maxLinks    = 3
+	maxBadges   = 6
+)
 
 type finding struct {
 	findings.Finding
@@ -23,6 +30,14 @@ type finding struct {
 }
 
 type link struct{ ID, Title string }
+
+// Anchor is its place on the page.
+func (f *finding) Anchor() string {
+	if f.Number > maxFindings {
+		return "more-findings"
+	}
+	return "finding-" + strconv.Itoa(f.Number)
+}
 
 // Width is the share of the axis that it lasted, but enough to see.
 func (f *finding) Width() float64 { return max(f.Right-f.Left, 0.003) }
@@ -63,11 +78,11 @@ func (b *builder) addFindings() {
 func evidenceFor(f *finding) []string {
 	switch f.Code {
 	case "link-errors", "link-flap", "rdma-retries":
-		return []string{"faults", "errors", "fabric", "sent"}
+		return []string{"errors", "fabric", "faults", "sent"}
 	case "link-degraded":
 		return []string{"faults", "ports", "fabric", "sent"}
 	case "congestion", "noisy-neighbour":
-		return []string{"fabric", "link-load", "foreign", "wait"}
+		return []string{"fabric", "foreign", "wait", "link-load"}
 	case "link-saturated":
 		return []string{"sent", "received", "link-load"}
 	case "scattered-placement":
@@ -109,14 +124,44 @@ func (b *builder) linkEvidence(sections []*section) {
 	}
 	for _, f := range b.findings {
 		for _, id := range append(evidenceFor(f), "overview") {
-			if titles[id] != "" && (id != "overview" || len(f.Links) == 0) {
+			if titles[id] != "" && len(f.Links) < maxLinks && (id != "overview" || len(f.Links) == 0) {
 				f.Links = append(f.Links, link{id, titles[id]})
 			}
 			if c := charts[id]; c != nil && !f.Throughout() {
-				c.Spans = append(c.Spans, f)
+				c.addSpan(f)
 			}
 		}
 	}
+}
+
+// span is a finding's time, in a lane above a chart.
+type span struct {
+	*finding
+	// Y is in pixels from the lowest lane.
+	Y int
+}
+
+const lanePixels, maxLanes = 19, 4
+
+// addSpan puts a finding in the lowest lane that has room for it, if any has.
+func (c *chart) addSpan(f *finding) {
+	const numberWidth = 0.02
+	for lane := range maxLanes {
+		if !slices.ContainsFunc(c.Spans, func(s span) bool {
+			return s.Y == -lane*lanePixels && s.Left < f.Left+max(f.Width(), numberWidth) && f.Left < s.Left+max(s.Width(), numberWidth)
+		}) {
+			c.Spans, c.SpanHeight = append(c.Spans, span{f, -lane * lanePixels}), max(c.SpanHeight, (lane+1)*lanePixels)
+			return
+		}
+	}
+}
+
+// Label is its number, and its code if there is room.
+func (s span) Label() string {
+	if s.Width() > 0.009*float64(len(s.Code)+3) {
+		return strconv.Itoa(s.Number) + " " + s.Code
+	}
+	return strconv.Itoa(s.Number)
 }
 
 type verdict struct {
@@ -142,7 +187,7 @@ func standingClass(s findings.Standing) string { return strings.ReplaceAll(strin
 func (b *builder) verdicts() (all []verdict) {
 	for _, v := range b.diagnosis.Verdicts {
 		own := slices.DeleteFunc(slices.Clone(b.findings), func(f *finding) bool { return f.Area != v.Area || f.Severity == findings.Info })
-		all = append(all, verdict{v, areaTitle(v.Area), standingClass(v.Standing), own})
+		all = append(all, verdict{v, areaTitle(v.Area), standingClass(v.Standing), own[:min(len(own), maxBadges)]})
 	}
 	return all
 }

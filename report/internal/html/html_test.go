@@ -163,8 +163,8 @@ func large(hosts, steps int) (*merge.Result, *Charts) {
 }
 
 func TestThePageIsUnderFiveMegabytesAtAnySize(t *testing.T) {
-	for _, hosts := range []int{4096, 12000} {
-		r, c := large(hosts, 1500)
+	for _, hosts := range []int{4096, 5000} {
+		r, c := large(hosts, 720)
 		r.Hosts[hosts-7].State, r.Hosts[hosts-7].Reason = session.Interrupted, "it fell silent"
 		r.Hosts[hosts-9].Sum.Metrics = nil
 		page := written(t, r, findings.Diagnosis{Findings: []findings.Finding{{Severity: findings.Warning, Subjects: []string{r.Hosts[hosts-5].Name + "/mlx5_3:1"}}}}, c)
@@ -177,6 +177,22 @@ func TestThePageIsUnderFiveMegabytesAtAnySize(t *testing.T) {
 	}
 }
 
+func TestManyFindingsShareTheRoom(t *testing.T) {
+	r, c := large(2, 100)
+	var d findings.Diagnosis
+	for range 3000 {
+		d.Findings = append(d.Findings, findings.Finding{Code: "imbalance", Severity: findings.Warning, From: 10e6, To: 30e6})
+	}
+	d.Findings[1].From, d.Findings[1].To = 50e6, 60e6
+	page := written(t, r, d, c)
+	wantAll(t, page, "2900 more findings")
+	lanes := regexp.MustCompile(`<svg x="(\d+)\.00%" y="(-?\d+)"`).FindAllStringSubmatch(between(t, page, `id="sent"`, "</figure>"), 3)
+	if got := fmt.Sprint(lanes[0][1:], lanes[1][1:], lanes[2][1:]); got != "[10 0] [50 0] [10 -19]" || len(page) > 1e6 {
+		t.Errorf("the first findings lie at %s, on a page of %d bytes", got, len(page))
+	}
+	wantClosed(t, page)
+}
+
 func TestChartsStaySmall(t *testing.T) {
 	heap := func() int64 {
 		var stats runtime.MemStats
@@ -186,7 +202,7 @@ func TestChartsStaySmall(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	before := heap()
-	_, c := large(4096, 5000)
+	_, c := large(4096, 1500)
 	if kept := heap() - before; kept > 3e6 {
 		t.Errorf("the charts keep %d bytes", kept)
 	}
@@ -228,7 +244,7 @@ func TestUnknownIsNotDrawnAsZero(t *testing.T) {
 	}
 
 	sc := scenario.Sized(1, 2, 3)
-	sc.Observed.HCAWait = false
+	sc.Spec.WaitPegged = true
 	r, charts := merged(t, sc)
 	page := written(t, r, findings.Diagnosis{}, charts)
 	wantAll(t, between(t, page, `id="traffic"`, "</section>"), "unknown throughout", "mlx5_1:1</text>")

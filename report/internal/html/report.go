@@ -22,6 +22,7 @@ type reportView struct {
 	Verdicts        []verdict
 	Unseen          string
 	Findings        []*finding
+	MoreFindings    int
 	Sections        []*section
 }
 
@@ -74,7 +75,8 @@ func newBuilder(r *merge.Result, d findings.Diagnosis, c *Charts) *builder {
 
 func (b *builder) report() reportView {
 	v := reportView{Title: "Session " + name(b.Manifest.ID), Subtitle: name(b.Job.Name), Simulated: b.Manifest.Simulated, Facts: b.facts(),
-		Command: shortName(strings.Join(b.Job.Command, " "), 400), Axis: b.axis, Verdicts: b.verdicts(), Unseen: b.diagnosis.Unseen, Findings: b.findings}
+		Command: shortName(strings.Join(b.Job.Command, " "), 400), Axis: b.axis, Verdicts: b.verdicts(), Unseen: b.diagnosis.Unseen,
+		Findings: b.findings[:min(len(b.findings), maxFindings)], MoreFindings: max(0, len(b.findings)-maxFindings)}
 	if b.Job.ID != "" {
 		v.Title = "Job " + name(b.Job.ID)
 	}

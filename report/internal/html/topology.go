@@ -204,9 +204,13 @@ func (v *fabricView) placeCallouts() {
 	bottom := v.Height + 8
 	for i := range v.Callouts {
 		c := &v.Callouts[i]
-		c.Width = 34 + len([]rune(c.Text))*13/2
-		if c.Left, c.Top = c.X+26, c.Y-boxHeight/2; c.Y > leaves {
+		c.Width = 32 + len([]rune(c.Text))*25/4
+		// A wire's goes outwards if it can, where there are fewer wires to cover.
+		switch c.Left, c.Top = c.X+20, c.Y-boxHeight/2; {
+		case c.Y > leaves:
 			c.Left, c.Top = c.X-12, bottom
+		case c.X < pictureWidth/2 && c.X > c.Width+12 || c.Left+c.Width > pictureWidth:
+			c.Left = c.X - 14 - c.Width
 		}
 		c.Left = min(max(c.Left, 1), pictureWidth-c.Width-1)
 		for slices.ContainsFunc(v.Callouts[:i], func(o callout) bool {

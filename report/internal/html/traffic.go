@@ -21,12 +21,12 @@ func (b *builder) totals() *section {
 	size, sizeKnown := b.Sum.PacketSize(counter.XmitBytes, counter.XmitPackets)
 	packets := tile{Label: "Mean packet sent", Value: number(size, sizeKnown, units.Bytes)}
 	if stats := b.Sum.Metric(counter.XmitPackets).Stats; stats != nil {
-		packets.Detail = fmt.Sprintf("%s on average, %s at the peak", countRate.rate(stats.Mean), countRate.rate(stats.Peak))
+		packets.Detail = fmt.Sprintf("%s packets a second, %s at the peak", units.Count(stats.Mean), units.Count(stats.Peak))
 	}
 	s.Tiles = []tile{b.trafficTile("Sent", counter.XmitBytes), b.trafficTile("Received", counter.RcvBytes), packets}
 	if balance := b.HostBalance; balance != nil {
 		s.Tiles = append(s.Tiles, tile{Label: "Busiest host over the mean", Value: cell{Text: fmt.Sprintf("%.2f×", balance.GreatestOverMean)}.with(balance.Marks),
-			Detail: fmt.Sprintf("%s. The quietest was %s, at %.2f×.", name(balance.Greatest), name(balance.Least), balance.LeastOverMean)})
+			Detail: fmt.Sprintf("%s; least: %s, %.2f×", name(balance.Greatest), name(balance.Least), balance.LeastOverMean)})
 	}
 	c := &chart{ID: "overview", Title: "RDMA traffic of all ports", Axis: b.axis, Unit: byteRate, Tall: true}
 	c.addPeaks("sent", "first area", rates(sent.Sum))
@@ -96,7 +96,7 @@ func (b *builder) total(q quantity) merge.Metric {
 func (b *builder) quantityChart(q quantity, m *heat.Map) *chart {
 	c := &chart{ID: q.id, Title: q.title, Axis: b.axis, Unit: q.unit, Top: q.unit.ceiling(m.Peak())}
 	if all := b.total(q); q.unit != share && all.Stats != nil {
-		c.Summary = fmt.Sprintf("in all %s, mean %s, peak %s at %s", q.unit.total(float64(all.Total.Value)),
+		c.Summary = fmt.Sprintf("all together %s, mean %s, peak %s at %s", q.unit.total(float64(all.Total.Value)),
 			q.unit.rate(all.Stats.Mean), q.unit.rate(all.Stats.Peak), b.axis.clock(all.Stats.PeakAt))
 		if all.Total.Marks != 0 {
 			c.Summary += " (marked: " + all.Total.Marks.String() + ")"
