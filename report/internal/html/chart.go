@@ -156,11 +156,11 @@ func (c *chart) Shapes() (shapes []shape) {
 		}
 		shapes = append(shapes, shape{"line " + cv.Class, line.String()})
 	}
-	return append(shapes, shape{"marked", c.markedStrip()})
+	return append(shapes, shape{"marked", c.MarkedStrip()})
 }
 
-// markedStrip runs along the top where a value has a quality mark.
-func (c *chart) markedStrip() string {
+// MarkedStrip runs along the top where a value has a quality mark.
+func (c *chart) MarkedStrip() string {
 	marked := make([]bool, c.Axis.Columns())
 	for _, cv := range c.Curves {
 		for _, column := range cv.Marked {
