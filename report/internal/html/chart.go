@@ -140,21 +140,25 @@ type shape struct{ Class, Path string }
 // Shapes draws the curves. Where a value is unknown a curve breaks off.
 func (c *chart) Shapes() (shapes []shape) {
 	for _, cv := range slices.Backward(c.Curves) {
-		var fill, line strings.Builder
+		var line, area strings.Builder
 		runs(len(cv.Values), cv.known, func(from, to int) {
 			fmt.Fprintf(&line, "M%d %d", from, c.y(cv.Values[from]))
-			c.stairs(&line, cv.Values, from, to)
-			fmt.Fprintf(&fill, "M%d %d", from, chartHeight)
-			c.stairs(&fill, cv.Values, from, to)
-			if cv.Class == "greatest" {
-				c.stairs(&fill, c.Curves[len(c.Curves)-1].Values, to, from)
+			if c.stairs(&line, cv.Values, from, to); cv.Class == "greatest" {
+				c.stairs(&line, c.Curves[len(c.Curves)-1].Values, to, from)
 			}
-			fmt.Fprintf(&fill, "V%dZ", chartHeight)
+			fmt.Fprintf(&area, "M%d %d", from, chartHeight)
+			c.stairs(&area, cv.Values, from, to)
+			fmt.Fprintf(&area, "V%dZ", chartHeight)
 		})
-		if cv.Class == "greatest" || strings.HasSuffix(cv.Class, "area") {
-			shapes = append(shapes, shape{"fill " + cv.Class, fill.String()})
+		switch {
+		case cv.Class == "least":
+		case cv.Class == "greatest":
+			shapes = slices.Insert(shapes, 0, shape{"band", line.String()})
+		case strings.HasSuffix(cv.Class, "area"):
+			shapes = append(shapes, shape{"fill " + cv.Class, area.String()}, shape{"line " + cv.Class, line.String()})
+		default:
+			shapes = append(shapes, shape{"line " + cv.Class, line.String()})
 		}
-		shapes = append(shapes, shape{"line " + cv.Class, line.String()})
 	}
 	return append(shapes, shape{"marked", c.MarkedStrip()})
 }

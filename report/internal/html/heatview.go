@@ -88,7 +88,8 @@ func thin(labels []label, height int) (kept []label) {
 	return kept
 }
 
-func picture(m *heat.Map, top float64) (template.URL, error) {
+// picture is the whole attribute, since the template would escape each plus sign of a URL.
+func picture(m *heat.Map, top float64) (template.HTMLAttr, error) {
 	image, err := heat.Picture(m.Cells(top))
-	return template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(image)), err
+	return template.HTMLAttr(`href="data:image/png;base64,` + base64.StdEncoding.EncodeToString(image) + `"`), err
 }

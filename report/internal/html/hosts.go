@@ -14,7 +14,7 @@ import (
 // The most rows of a table. They bound the page's size.
 const (
 	maxHostRows = 4096
-	maxPortRows = 512
+	maxPortRows = 400
 )
 
 // entry is a host, or a port of one.

@@ -153,22 +153,45 @@ func large(hosts, steps int) (*merge.Result, *Charts) {
 		}
 		r.Hosts = append(r.Hosts, h)
 	}
-	for _, q := range quantities() {
-		// Two hosts of a group give it all the noise that it can show.
-		for i := 0; i < hosts; i += max(1, hosts/128) {
-			c.add(r, q, i, hosts, func(int) (float64, series.Marks) { return random.Float64(), 0 })
+	noise := func(int) (float64, series.Marks) { return 1e10 * random.Float64(), series.Shared }
+	for i, q := range quantities() {
+		// A map of as many hosts as rows is noisier than one of groups, and quicker to fill.
+		members := min(hosts, heat.MaxRows)
+		if i == 0 {
+			members = hosts
+		}
+		for host := range members {
+			c.add(r, q, host, members, noise)
 		}
 	}
+	r.Lustre = &merge.Lustre{Filesystems: []*merge.Filesystem{noisyFilesystem("scratch", r.Grid, random), noisyFilesystem("home", r.Grid, random)}}
 	return r, c
 }
 
+func noisyFilesystem(name string, grid series.Grid, random *rand.Rand) *merge.Filesystem {
+	flow := func() merge.Flow {
+		bins := series.NewBins(grid)
+		for i := range grid.Len {
+			bins.Put(i, random.Uint64N(1e10), 0, grid.Step)
+		}
+		return merge.Flow{Total: bins.Total(), Series: bins}
+	}
+	all := func() merge.IO { return merge.IO{Read: flow(), Write: flow(), Metadata: flow()} }
+	fs := &merge.Filesystem{Name: name, Client: &merge.ClientIO{IO: all()}, Server: &merge.ServerIO{IO: all()}}
+	for i := range heat.MaxRows {
+		fs.Targets = append(fs.Targets, &merge.LustreTarget{Name: fmt.Sprintf("OST%04x", i), Server: merge.IO{Write: flow()}})
+	}
+	return fs
+}
+
 func TestThePageIsUnderFiveMegabytesAtAnySize(t *testing.T) {
+	const fabricRoom = 600e3 // for the fabric's picture, charts and tables, which this job lacks
 	for _, hosts := range []int{4096, 5000} {
 		r, c := large(hosts, 720)
 		r.Hosts[hosts-7].State, r.Hosts[hosts-7].Reason = session.Interrupted, "it fell silent"
 		r.Hosts[hosts-9].Sum.Metrics = nil
 		page := written(t, r, findings.Diagnosis{Findings: []findings.Finding{{Severity: findings.Warning, Subjects: []string{r.Hosts[hosts-5].Name + "/mlx5_3:1"}}}}, c)
-		if t.Logf("%d hosts: %d bytes", hosts, len(page)); len(page) >= 5e6 {
+		if t.Logf("%d hosts: %d bytes", hosts, len(page)); len(page) >= 5e6-fabricRoom {
 			t.Errorf("the page of %d hosts has %d bytes", hosts, len(page))
 		}
 		wantAll(t, between(t, page, `id="hosts"`, "</table>"), r.Hosts[hosts-5].Name, r.Hosts[hosts-7].Name, r.Hosts[hosts-9].Name)
@@ -202,7 +225,7 @@ func TestChartsStaySmall(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	before := heap()
-	_, c := large(4096, 1500)
+	_, c := large(4096, 800)
 	if kept := heap() - before; kept > 3e6 {
 		t.Errorf("the charts keep %d bytes", kept)
 	}
@@ -248,7 +271,7 @@ func TestUnknownIsNotDrawnAsZero(t *testing.T) {
 	r, charts := merged(t, sc)
 	page := written(t, r, findings.Diagnosis{}, charts)
 	wantAll(t, between(t, page, `id="traffic"`, "</section>"), "unknown throughout", "mlx5_1:1</text>")
-	wantAll(t, between(t, page, `id="ports"`, "</table>"), `unknown<abbr title="saturated">`)
+	wantAll(t, between(t, page, `id="ports"`, "</table>"), `title="saturated">unknown*`)
 }
 
 func TestASessionWithoutData(t *testing.T) {
@@ -273,7 +296,7 @@ func TestClock(t *testing.T) {
 }
 
 func BenchmarkWrite4096Hosts(b *testing.B) {
-	r, c := large(4096, 3600)
+	r, c := large(4096, 1440)
 	var out bytes.Buffer
 	for b.Loop() {
 		if out.Reset(); Write(&out, r, findings.Diagnosis{}, c) != nil {

@@ -16,7 +16,7 @@ import (
 
 const (
 	// maxFilesystemsDrawn have charts; the tables have all.
-	maxFilesystemsDrawn = 3
+	maxFilesystemsDrawn = 2
 	// maxLustreRows is the most rows of a table of targets or servers.
 	maxLustreRows = 400
 )

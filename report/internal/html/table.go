@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ibprof/ibprof/internal/series"
 	"github.com/ibprof/ibprof/internal/units"
@@ -57,7 +58,8 @@ func number(v float64, known bool, write func(float64) string) cell {
 	if !known {
 		return unknown()
 	}
-	return cell{Text: write(v), Key: strconv.FormatFloat(v, 'g', 7, 64)}
+	// A plus sign would be escaped, which adds up in a table of thousands.
+	return cell{Text: write(v), Key: strings.Replace(strconv.FormatFloat(v, 'g', 6, 64), "+", "", 1)}
 }
 
 func count(n int) cell { return cell{Text: strconv.Itoa(n), Key: strconv.Itoa(n)} }

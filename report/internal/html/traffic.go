@@ -95,6 +95,9 @@ func (b *builder) total(q quantity) merge.Metric {
 
 func (b *builder) quantityChart(q quantity, m *heat.Map) *chart {
 	c := &chart{ID: q.id, Title: q.title, Axis: b.axis, Unit: q.unit, Top: q.unit.ceiling(m.Peak())}
+	if q.kind == record.KindNet || q.kind == record.KindIPoIB {
+		c.Top = max(c.Top, 1e6) // or the trickle of an idle network would look like a flood
+	}
 	if all := b.total(q); q.unit != share && all.Stats != nil {
 		c.Summary = fmt.Sprintf("all together %s, mean %s, peak %s at %s", q.unit.total(float64(all.Total.Value)),
 			q.unit.rate(all.Stats.Mean), q.unit.rate(all.Stats.Peak), b.axis.clock(all.Stats.PeakAt))
