@@ -30,7 +30,7 @@ func (r *Report) Store() error {
 		{session.JSONReport, report(JSON)},
 		{session.HTMLReport, report(HTML)},
 	} {
-		if err := s.WriteFile(file.name, atomicfile.Options{}, file.fill); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		if err := s.WriteFile(file.name, atomicfile.Options{}, file.fill); err != nil {
 			return err
 		}
 	}

@@ -136,7 +136,7 @@ func (q *inquiry) reportCables(judge func(*cable) (Finding, span, bool)) {
 	for _, c := range q.cables {
 		if f, during, found := judge(c); found {
 			if f.Subjects, f.Area, f.Actor = slices.Clone(c.ends), Links, Administrator; c.host == "" {
-				f.Area = Fabric
+				f.Area, f.Message = Fabric, f.Message+" It lies on a shortest path between the job's nodes."
 			}
 			all = append(all, verdict{c, f, during})
 		}

@@ -71,10 +71,11 @@ func (f *Finding) foldStall(stalls stretch) {
 // ends gives the roots' subjects: both ends of each link, the sender first.
 func ends(roots []*root) []string {
 	var names []string
+	listed := map[string]bool{}
 	for _, r := range roots {
 		for _, name := range []string{r.From.String(), r.To.String()} {
-			if !slices.Contains(names, name) {
-				names = append(names, name)
+			if !listed[name] {
+				names, listed[name] = append(names, name), true
 			}
 		}
 	}
@@ -91,6 +92,15 @@ func (r *root) figures() []Figure {
 		figures = append(figures, shareOf("stall", "stalled (estimate)", r.held.peak))
 	}
 	return figures
+}
+
+// fullness says how full a root was, and what of that is inferred.
+func (q *inquiry) fullness(r *root) string {
+	use, _ := r.load.Utilisation()
+	if use >= q.limits.Full {
+		return "it was full for " + lasting(r.held.time)
+	}
+	return fmt.Sprintf("it was %s used for %s, and so probably full in bursts", units.Percent(use), lasting(r.held.time))
 }
 
 // effect says what a full root did to the job, as far as that was seen.
@@ -142,14 +152,14 @@ func (q *inquiry) ownRoots(roots []*root) {
 	if len(uneven) == 0 {
 		r := roots[0]
 		q.report(r.held.span, Finding{Code: LinkSaturated, Severity: Info, Area: Fabric, Actor: User, Subjects: ends(roots), Evidence: r.figures(),
-			Message: fmt.Sprintf("The job filled %s, and those beside it, for %s.", r.title(), lasting(r.held.time)) + r.effect(),
+			Message: fmt.Sprintf("The job loaded %s like those beside it: %s.", r.title(), q.fullness(r)) + r.effect(),
 			Advice:  "The fabric has less bandwidth between leaves than within them. Keep ranks that talk most on one leaf."})
 		return
 	}
 	r := uneven[0]
 	beside := shareOf("parallel_use", "of the parallel links in use", q.parallelUse(r))
 	q.report(r.held.span, Finding{Code: Congestion, Severity: Warning, Area: Fabric, Actor: Administrator, Subjects: ends(uneven), Evidence: append(r.figures(), beside),
-		Message: fmt.Sprintf("Routes crowded onto %s: it was full for %s, while it and its parallel links were %s used on average.", r.title(), lasting(r.held.time), beside.Text) + r.effect(),
+		Message: fmt.Sprintf("Routes crowded onto %s: %s, while it and its parallel links were %s used on average.", r.title(), q.fullness(r), beside.Text) + r.effect(),
 		Advice:  "Check the subnet manager's routing engine and adaptive routing, and whether links of that switch are missing."})
 }
 

@@ -16,8 +16,8 @@ type railUse struct {
 }
 
 // idleRail reports rails that were up and unused while their like carried the
-// load. It warns if that cost something, because the used ones were full, or if
-// it cannot be meant, because most hosts used more.
+// load. It warns if that cost something, because the used ones were full of
+// bytes or of packets, or if it cannot be meant, because most hosts used more.
 func (q *inquiry) idleRail() {
 	// IPoIB has one rail by nature.
 	if q.earlier(q.whole(), TCPFallback) != nil || len(q.hosts) < 2 {
@@ -39,7 +39,7 @@ func (q *inquiry) idleRail() {
 	severity := Info
 	for _, use := range uses {
 		most, least := q.railsFor(len(use.used) + len(use.idle))
-		harmed := q.sustained(use.busiest.full, use.busiest.seen) || len(use.used) < counts[len(counts)/2]
+		harmed := q.isFull(use.busiest) || q.sustained(use.busiest.small, use.busiest.seen) || len(use.used) < counts[len(counts)/2]
 		if len(use.used) >= most || !harmed && len(use.used) >= least {
 			continue
 		}

@@ -27,10 +27,7 @@ func (q *inquiry) imbalance() {
 		return
 	}
 	// What left the job, or came from outside it, is I/O that was not recorded.
-	outflow := 0.0
-	if len(sent) == len(q.hosts) {
-		outflow = sumOf(sent) - sumOf(received)
-	}
+	outflow := sumOf(sent) - sumOf(received)
 	if !q.heavyHosts("sent", sent, max(0, outflow)) && !q.heavyHosts("received", received, max(0, -outflow)) {
 		q.quietHosts(sent, received)
 	}
@@ -46,6 +43,7 @@ func sumOf(loads []hostLoad) (sum float64) {
 // messages gives the loads of the hosts that were seen throughout, greatest first.
 func (q *inquiry) messages(portMetric, fileMetric string) []hostLoad {
 	var loads []hostLoad
+	overTCP := q.earlier(q.whole(), TCPFallback) != nil
 	for _, h := range q.hosts {
 		var rails, storage, files series.Amount
 		for _, p := range h.ports {
@@ -53,6 +51,11 @@ func (q *inquiry) messages(portMetric, fileMetric string) []hostLoad {
 				rails.Merge(p.Metric(portMetric).Total)
 			} else {
 				storage.Merge(p.Metric(portMetric).Total)
+			}
+		}
+		for _, net := range h.Of(record.KindNet) {
+			if overTCP {
+				rails.Merge(net.Metric(portMetric).Total)
 			}
 		}
 		for _, mount := range h.Of(record.KindMount) {

@@ -118,7 +118,7 @@ func (q *inquiry) reportNeighbour(group []intrusion) {
 		roots[i] = group[i].root
 	}
 	f := Finding{Code: NoisyNeighbour, Severity: Warning, Area: Fabric, Actor: Administrator, Subjects: ends(roots), Evidence: in.figures(),
-		Message: fmt.Sprintf("For %s, %s was full.", lasting(in.held.time), in.title()) + in.effect(),
+		Message: fmt.Sprintf("The job had to share %s: %s.", in.title(), q.fullness(in.root)) + in.effect(),
 		Advice:  "Keep jobs on leaves of their own (topology-aware scheduling), or turn on adaptive routing. Run at another time, the job may be faster."}
 	if share := ratio(in.onLink, float64(in.load.Bytes.Value)); share >= q.limits.Foreign {
 		f.fold("At least "+units.Percent(share)+" of its traffic was not this job's.", shareOf("foreign", "not the job's, at least", share))

@@ -95,7 +95,10 @@ func (q *inquiry) notFromCables(s signal, losses []tally) []tally {
 	var damaged float64
 	for _, c := range q.cables {
 		for _, r := range c.rises {
-			damaged += r.count
+			// What is damaged on its way into one host is lost to no other.
+			if q.byName[r.end] == nil {
+				damaged += r.count
+			}
 		}
 	}
 	folded := map[*Finding]float64{}

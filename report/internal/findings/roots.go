@@ -2,6 +2,7 @@ package findings
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/ibprof/ibprof/fabric"
@@ -25,9 +26,11 @@ type root struct {
 	blocked int
 }
 
-// exits are the links that leave a switch, and entries those that enter it.
+// crossing is a switch.
 type crossing struct {
-	entries, exits []int
+	// entries are the job's links into it, guests those from others' hosts, and
+	// exits all that leave it.
+	entries, guests, exits []int
 	// leaf says that what comes from other switches can only go to hosts.
 	leaf bool
 }
@@ -85,6 +88,8 @@ func (q *inquiry) crossings() []*crossing {
 		}
 		if l.To.Kind == fabric.Switch && l.Job {
 			of(l.To).entries = append(of(l.To).entries, i)
+		} else if l.To.Kind == fabric.Switch && l.From.Kind != fabric.Switch {
+			of(l.To).guests = append(of(l.To).guests, i)
 		}
 	}
 	for _, leaf := range q.Fabric.Placement.Leaves {
@@ -103,16 +108,23 @@ func (t *tracer) trace(at int) {
 		t.stall[i], t.waitKnown[i] = stall, known && load.Wait.Marks&(series.Saturated|series.Reset) == 0
 		t.use[i], _ = load.Utilisation()
 	}
+	found := map[int]float64{}
+	// A link that is full during the job's bursts shows less between two sweeps.
+	// Others' traffic does not follow those bursts, so beside it little is allowed for them.
+	const mostAlone, mostShared = 2.5, 1.2
+	bursts := t.burstiness(during)
+	for _, c := range t.switches {
+		full := t.limits.Full / min(bursts, mostShared)
+		t.traceSwitch(c, false, full, found)
+		if t.alone(c) {
+			full = t.limits.Full / min(bursts, mostAlone)
+		}
+		t.traceSwitch(c, true, full, found)
+	}
 	// A dead link stalls all that lead to it, and has no load to show it by.
 	if flap := t.earlier(during, LinkFlap); flap != nil && slices.Max(t.stall) >= t.limits.Stall {
 		flap.fold("Traffic stalled meanwhile.", shareOf("stall", "stalled (estimate)", slices.Max(t.stall)))
-		return
-	}
-	found := map[int]float64{}
-	full := t.limits.Full / t.burstiness(during)
-	for _, c := range t.switches {
-		t.traceSwitch(c, true, full, found)
-		t.traceSwitch(c, false, full, found)
+		maps.DeleteFunc(found, func(i int, _ float64) bool { return !t.isBlocked(i) })
 	}
 	for i, stall := range found {
 		r := t.roots[i]
@@ -126,6 +138,15 @@ func (t *tracer) trace(at int) {
 			r.blocked++
 		}
 	}
+}
+
+// alone reports whether other jobs' hosts sent next to nothing into a leaf.
+func (t *tracer) alone(c *crossing) bool {
+	var others float64
+	for _, i := range c.guests {
+		others += t.use[i]
+	}
+	return c.leaf && others < t.limits.Idle
 }
 
 // isBlocked reports whether a link waits on the adapter at its end.
@@ -165,9 +186,10 @@ func (t *tracer) traceSwitch(c *crossing, fromHosts bool, full float64, found ma
 }
 
 // pressure is the greatest stall on a switch's entries of one kind. It is blind
-// if the wait of most that carried traffic is unknown.
+// if those whose wait is unknown carried enough to have stalled unseen.
 func (t *tracer) pressure(c *crossing, fromHosts bool) (pressure float64, blind bool) {
-	var known, unknown float64
+	const enough = 0.1 // of one link
+	var unknown float64
 	for _, i := range c.entries {
 		if (t.Fabric.Links[i].From.Kind != fabric.Switch) != fromHosts {
 			continue
@@ -175,20 +197,16 @@ func (t *tracer) pressure(c *crossing, fromHosts bool) (pressure float64, blind 
 		if t.use[i] < t.limits.Full {
 			pressure = max(pressure, t.stall[i])
 		}
-		if t.waitKnown[i] {
-			known += t.use[i]
-		} else {
+		if !t.waitKnown[i] {
 			unknown += t.use[i]
 		}
 	}
-	return pressure, unknown > known
+	return pressure, unknown >= enough
 }
 
 // burstiness is the job's greatest rate over its mean, in the time between two
-// sweeps. A link that is full during bursts shows that much less. Others' traffic
-// does not follow the job's bursts, so little of this is believed.
+// sweeps.
 func (q *inquiry) burstiness(during span) float64 {
-	const most = 1.2
 	sent := q.Signal(record.KindPort, counter.XmitBytes)
 	if sent == nil {
 		return 1
@@ -199,5 +217,5 @@ func (q *inquiry) burstiness(during span) float64 {
 			all.add(step(q.Grid, i), rate)
 		}
 	}
-	return min(max(ratio(all.peak, all.mean()), 1), most)
+	return max(ratio(all.peak, all.mean()), 1)
 }

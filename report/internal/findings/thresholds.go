@@ -72,7 +72,7 @@ func (t *Thresholds) Settings() []Setting {
 		{"imbalance", &t.Imbalance, 2, number, "a heavy host's traffic over the median host's", "The ends of a pipeline or a grid differ by up to two; a quiet host must differ by the square."},
 		{"packet-bytes", &t.PacketBytes, 512, number, "mean size of small packets", "An eighth of the largest packet; the cost is then in packets, not bytes."},
 		{"packet-rate", &t.PacketRate, 2e6, number, "small packets a second on one port", "About what one core can post."},
-		{"retries", &t.Retries, 1, number, "retries a second on one port", "A lossless fabric has none, and each can cost a timeout."},
+		{"retries", &t.Retries, 0.5, number, "retries a second on one port", "A lossless fabric has none, and each can cost a timeout."},
 		{"marks", &t.Marks, 0.0005, share, "share of received packets with RoCE congestion marks", "A few marks are congestion control at work."},
 		{"others-io", &t.OthersIO, 1.2, number, "others' traffic on the file system over the job's, during its I/O", "Below it the job is its own largest competitor."},
 		{"reply-seconds", &t.ReplySeconds, 0.02, number, "mean time to an OST's reply that shows it to be slow", "An idle target serves a large request in a few milliseconds."},
