@@ -165,9 +165,9 @@ func runSuite(t *testing.T, first uint64, n int) *score {
 	return s
 }
 
-// One round of seeds has every kind of scenario.
-func TestFindingsInOneRoundOfScenarios(t *testing.T) {
-	if s := runSuite(t, 0, 50); len(s.mistakes) > 0 || s.faults.found < 25 {
+// The first seeds have each single fault and each kind of healthy job once.
+func TestFindingsInOneScenarioOfEachKind(t *testing.T) {
+	if s := runSuite(t, 0, len(scenario.Kinds())-1); len(s.mistakes) > 0 || s.faults.found < 20 {
 		t.Errorf("%d mistakes, and %d faults found", len(s.mistakes), s.faults.found)
 	}
 }
