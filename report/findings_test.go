@@ -105,7 +105,7 @@ func TestDemoNamesItsCableAndItsNeighbour(t *testing.T) {
 	if f := d.Findings[1]; !slices.Contains(f.Subjects, "job:4738") || f.To.Sub(f.From) < 60*time.Second || f.To.Sub(f.From) > 80*time.Second {
 		t.Errorf("the neighbour is %+v", f)
 	}
-	if !(strings.Index(d.text, "Verdict") < strings.Index(d.text, "Findings") && strings.Index(d.text, "Findings") < strings.Index(d.text, "RDMA traffic")) {
+	if at := []int{0, strings.Index(d.text, "Verdict"), strings.Index(d.text, "Findings"), strings.Index(d.text, "RDMA traffic")}; !slices.IsSorted(at) {
 		t.Errorf("the verdict does not come first:\n%s", d.text)
 	}
 }

@@ -34,11 +34,12 @@ func (q *inquiry) noisyNeighbours(roots []*root) (own []*root) {
 		i := slices.IndexFunc(groups, func(g []intrusion) bool {
 			return g[0].suspect == in.suspect || (in.suspect == nil || g[0].suspect == nil) && g[0].held.overlaps(r.held.span)
 		})
-		if i < 0 {
+		switch {
+		case i < 0:
 			groups = append(groups, []intrusion{in})
-		} else if groups[i][0].suspect == nil && in.suspect != nil {
+		case groups[i][0].suspect == nil && in.suspect != nil:
 			groups[i] = slices.Insert(groups[i], 0, in)
-		} else {
+		default:
 			groups[i] = append(groups[i], in)
 		}
 	}
@@ -52,9 +53,10 @@ func (q *inquiry) intrusionOn(r *root) intrusion {
 	f, in := q.Fabric, intrusion{root: r, onLink: float64(r.load.Foreign.Value)}
 	for _, at := range r.steps {
 		for _, bound := range f.Steps[at].Leaves {
-			if bound.Leaf.GUID == r.From.Node {
+			switch bound.Leaf.GUID {
+			case r.From.Node:
 				in.onLeaf += float64(bound.Out.Value)
-			} else if bound.Leaf.GUID == r.To.Node {
+			case r.To.Node:
 				in.onLeaf += float64(bound.In.Value)
 			}
 		}
