@@ -28,17 +28,13 @@ func (f *finder) place() catalog.Place {
 	return catalog.Place{Root: f.root, Here: workingFolder(), Now: time.Now()}
 }
 
-// find takes argument i as a folder or a job id; if it is absent, as the user's latest.
-func (f *finder) find(in *invocation, i int) (string, error) {
+// open takes argument i as a folder or a job id; if it is absent, as the user's latest.
+func (f *finder) open(in *invocation, i int) (*session.Session, error) {
 	name := ""
 	if i < len(in.args) {
 		name = in.args[i]
 	}
-	return f.place().Find(name, job.UserName(in.environ))
-}
-
-func (f *finder) open(in *invocation, i int) (*session.Session, error) {
-	dir, err := f.find(in, i)
+	dir, err := f.place().Find(name, job.UserName(in.environ))
 	if err != nil {
 		return nil, err
 	}

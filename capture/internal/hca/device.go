@@ -13,11 +13,16 @@ import (
 
 	"github.com/ibprof/ibprof/capture/internal/kernfile"
 	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
 )
 
 // settleReads is how many readings after a device has appeared look for more
 // files, which the kernel adds one by one.
 const settleReads = 5
+
+// scanEvery is how often a settled device is searched for new files. They are
+// rare, and listing costs more than reading.
+const scanEvery = 600 * series.Second
 
 // device is the source for one life of one RDMA device.
 type device struct {
@@ -30,6 +35,7 @@ type device struct {
 	pin         kernfile.File
 	ports       []*port
 	settling    int
+	scanIn      series.Micros
 	started     bool
 }
 
@@ -43,10 +49,11 @@ func (d *device) Read(r *record.Reading) {
 		d.start(r)
 	}
 	full := r.Full || d.settling > 0
-	if d.settling > 0 {
-		d.settling--
+	if r.Full {
+		d.scanIn -= r.SlowInterval
 	}
-	if full {
+	if r.Full && (d.scanIn < 0 || r.Last || len(d.ports) == 0) || d.settling > 0 {
+		d.settling, d.scanIn = max(d.settling-1, 0), scanEvery
 		d.scan(r)
 	}
 	// Traffic first, so that it is as close to the sample's time as can be.

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -41,6 +42,10 @@ func Output(ctx context.Context, env, args []string) ([]byte, error) {
 	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = env, "/", stdout, stderr
 	// Sites wrap these programs in scripts, so the whole group is killed.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if os.Getuid() == 0 && os.Geteuid() != 0 {
+		// Root, writing as a service account, from whom the scheduler may hide jobs.
+		cmd.SysProcAttr.Credential = &syscall.Credential{NoSetGroups: true}
+	}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	var err error
 	done := make(chan struct{})
