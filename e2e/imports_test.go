@@ -12,11 +12,12 @@ import (
 func TestImportsRunOneWay(t *testing.T) {
 	t.Parallel()
 	const module = "github.com/ibprof/ibprof/"
-	leaves := strings.Fields("internal/counter internal/series internal/record internal/table internal/sheet internal/plaintext internal/atomicfile internal/units internal/trust")
+	leaves := strings.Fields("internal/counter internal/series internal/record internal/table internal/sheet internal/plaintext internal/atomicfile internal/units internal/trust internal/hostlist")
 	// What each part may use, directly or not, besides itself and the leaves.
 	allowed := map[string][]string{
 		"fabric": nil, "sched": nil, "lustre": nil, "capture": nil,
-		"report": {"capture/session", "capture/internal", "fabric", "lustre", "internal/fabricdata", "internal/lustredata"},
+		"report": {"capture/session", "capture/internal", "fabric", "lustre", "internal/fabricstore", "internal/lustredata",
+			"internal/exporter/jobview", "internal/exporter/metric", "internal/gateway", "sched"},
 	}
 	for _, leaf := range leaves {
 		allowed[leaf] = nil

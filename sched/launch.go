@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ibprof/ibprof/sched/internal/hostlist"
+	"github.com/ibprof/ibprof/internal/hostlist"
 )
 
 // stepName is the name of the step that [Client.Launch] starts.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ibprof/ibprof/internal/hostlist"
 	"github.com/ibprof/ibprof/sched/internal/command"
-	"github.com/ibprof/ibprof/sched/internal/hostlist"
 )
 
 // PBSEvent reads the arguments that the scripts for PBS and Torque pass on. They

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ibprof/ibprof/sched/internal/hostlist"
+	"github.com/ibprof/ibprof/internal/hostlist"
 )
 
 // Phase says which end of a job a hook was called for.

@@ -23,5 +23,27 @@ Examples:
 
 func (cmd *command) writeHelp(w io.Writer, flags *pflag.FlagSet) {
 	fmt.Fprintf(w, "Usage: %s\n\n%s\n\nFlags:\n%s", strings.TrimSpace("ibprof "+cmd.name+" [flags] "+cmd.arguments),
-		strings.TrimSpace(cmd.help), flags.FlagUsagesWrapped(80))
+		fill(strings.TrimSpace(cmd.help)), flags.FlagUsagesWrapped(helpWidth))
+}
+
+const helpWidth = 80
+
+// fill wraps the paragraphs that have no indented line, such as an example.
+func fill(help string) string {
+	paragraphs := strings.Split(help, "\n\n")
+	for i, paragraph := range paragraphs {
+		if strings.HasPrefix(paragraph, " ") || strings.Contains(paragraph, "\n ") {
+			continue
+		}
+		lines := []string{""}
+		for word := range strings.FieldsSeq(paragraph) {
+			if last := &lines[len(lines)-1]; len(*last)+1+len(word) <= helpWidth {
+				*last = strings.TrimSpace(*last + " " + word)
+			} else {
+				lines = append(lines, word)
+			}
+		}
+		paragraphs[i] = strings.Join(lines, "\n")
+	}
+	return strings.Join(paragraphs, "\n\n")
 }

@@ -17,7 +17,7 @@ collector. If a collector fails, the rest is still written, and the status is 1.
 
 Examples:
   ibprof metrics
-  ibprof metrics --collect slurm --gpus-acct --output /var/lib/node_exporter/slurm.prom`,
+  ibprof metrics --collect slurm --gpus-acct --output textfiles/slurm.prom`,
 		bind: func(flags *pflag.FlagSet) action {
 			output, views := bindOutputFile(flags), bindViews(flags)
 			return func(ctx context.Context, in *invocation) error {

@@ -21,7 +21,7 @@ infiniband-exporter, slurm_exporter and pbs-exporter.
 Examples:
   ibprof serve --collect fabric --port 9683
   ibprof serve --collect slurm --gpus-acct --port 8080
-  ibprof serve --collect pbs --web.listen-address :8888 --web.config.file web.yml`,
+  ibprof serve --collect pbs --port 8888 --web.config.file web.yml`,
 		bind: func(flags *pflag.FlagSet) action {
 			named := flags.StringSlice("web.listen-address", nil, "the `addresses` to listen on, each HOST:PORT or :PORT (default "+defaultListenAddress+")")
 			port := flags.Uint16("port", 0, "listen on this `port` of all addresses")

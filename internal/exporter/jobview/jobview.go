@@ -15,8 +15,8 @@ import (
 	"github.com/ibprof/ibprof/internal/counter"
 	"github.com/ibprof/ibprof/internal/exporter/metric"
 	"github.com/ibprof/ibprof/internal/gateway"
+	"github.com/ibprof/ibprof/internal/hostlist"
 	"github.com/ibprof/ibprof/internal/series"
-	"github.com/ibprof/ibprof/sched"
 )
 
 // maxLabelRunes keeps a label within the 2 KiB that some databases allow.
@@ -87,7 +87,7 @@ func (j Job) describe(p *metric.Page) {
 	}
 	f := j.Facts
 	p.Gauge("ibprof_job_info", "What the job is; always 1.").Uint(metric.With("session", j.SessionID, "state", string(j.State),
-		"job_name", short(f.Name), "user", f.User, "account", f.Account, "partition", f.Partition, "nodes", short(sched.CompressHosts(names))), 1)
+		"job_name", short(f.Name), "user", f.User, "account", f.Account, "partition", f.Partition, "nodes", short(hostlist.Compress(names))), 1)
 	moment := func(name, help string, t time.Time) {
 		if !t.IsZero() {
 			p.Gauge("ibprof_job_"+name+"_time_seconds", help).Float(none, series.At(t).Seconds())
