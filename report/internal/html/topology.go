@@ -149,7 +149,7 @@ func (v *fabricView) addBoxes() {
 			x, y, room := v.slot(box)
 			drawn := block{X: x - room/2, Y: y, Width: room, Height: boxHeight, Title: some(box.Names, maxSubjects), Text: shortName(box.Names[0], room/letterWidth)}
 			if len(box.Names) > 1 {
-				drawn.Text = fmt.Sprintf("%d×", len(box.Names))
+				drawn.Text, drawn.Class = fmt.Sprint(len(box.Names), " ", []string{"leaves", "switches"}[min(box.Tier, 1)]), "several"
 			}
 			v.Boxes, v.Height = append(v.Boxes, drawn), max(v.Height, y+boxHeight+2)
 		}

@@ -21,7 +21,7 @@ func (b *builder) totals() *section {
 	size, sizeKnown := b.Sum.PacketSize(counter.XmitBytes, counter.XmitPackets)
 	packets := tile{Label: "Mean packet sent", Value: number(size, sizeKnown, units.Bytes)}
 	if stats := b.Sum.Metric(counter.XmitPackets).Stats; stats != nil {
-		packets.Detail = fmt.Sprintf("%s packets a second, %s at the peak", units.Count(stats.Mean), units.Count(stats.Peak))
+		packets.Detail = fmt.Sprintf("%s packets a second, peak %s", units.Count(stats.Mean), units.Count(stats.Peak))
 	}
 	s.Tiles = []tile{b.trafficTile("Sent", counter.XmitBytes), b.trafficTile("Received", counter.RcvBytes), packets}
 	if balance := b.HostBalance; balance != nil {
