@@ -4,7 +4,7 @@ LDFLAGS := -s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)
 
 export CGO_ENABLED := 0
 
-.PHONY: build test test-lab lint bench lab
+.PHONY: build test test-lab lint bench soak dist lab
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ibprof ./cmd/ibprof
@@ -27,6 +27,14 @@ lint:
 BENCH ?= .
 bench:
 	go test -tags lab -p 1 -timeout 2h -run '^$$' -bench '$(BENCH)' -benchtime 1x ./...
+
+# The long fault campaign.
+soak:
+	IBPROF_SOAK=1 go test -tags lab -timeout 3h -v ./e2e/campaign/...
+
+# A tarball, a .deb and an .rpm for amd64 and arm64, in dist/.
+dist:
+	VERSION='$(VERSION)' COMMIT='$(COMMIT)' packaging/dist.sh
 
 # A shell in a four-node Slurm cluster with the hooks installed. Needs root.
 lab: build
