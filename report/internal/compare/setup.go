@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/hostlist"
 	"github.com/ibprof/ibprof/internal/units"
 	"github.com/ibprof/ibprof/report/internal/page"
-	"github.com/ibprof/ibprof/sched"
 )
 
 // Name says which run this is.
@@ -58,7 +58,7 @@ func (c *Comparison) Hosts() []string {
 	lines := []string{"They have " + units.Plural(c.Common, "host") + " in common."}
 	for i, only := range [][]string{c.OnlyA, c.OnlyB} {
 		if len(only) > 0 {
-			lines = append(lines, fmt.Sprintf("%d only in %c: %s", len(only), "AB"[i], page.Shorten(sched.CompressHosts(only), 300)))
+			lines = append(lines, fmt.Sprintf("%d only in %c: %s", len(only), "AB"[i], page.Shorten(hostlist.Compress(only), 300)))
 		}
 	}
 	return lines
