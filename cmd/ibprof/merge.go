@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"runtime/debug"
+	"runtime/metrics"
 	"strconv"
 	"time"
 
@@ -82,6 +84,7 @@ func mergeShare(ctx context.Context, in *invocation, s *session.Session, share r
 }
 
 func mergeAndStore(ctx context.Context, in *invocation, s *session.Session, o report.Options) error {
+	defer limitGarbage(in.environ)()
 	merged, err := report.Merge(ctx, s, o)
 	if err == nil {
 		err = merged.Store()
@@ -91,4 +94,32 @@ func mergeAndStore(ctx context.Context, in *invocation, s *session.Session, o re
 		in.say("merged %s in %s (%s)", units.Plural(len(summary.Nodes), "host"), s.Dir(), summary.State)
 	}
 	return err
+}
+
+// limitGarbage collects sooner as a merge's result grows, until stop is called.
+// Left alone, Go lets as much garbage gather as there is live data, which for
+// thousands of hosts doubles the memory.
+func limitGarbage(environ []string) (stop func()) {
+	if settings.Getenv(environ, "GOGC") != "" {
+		return func() {}
+	}
+	const garbageBytes, leastPercent, usualPercent = 32 << 20, 25, 100
+	done := make(chan struct{})
+	go func() {
+		defer debug.SetGCPercent(usualPercent)
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		for percent, tick := usualPercent, time.Tick(100*time.Millisecond); ; {
+			select {
+			case <-done:
+				return
+			case <-tick:
+			}
+			metrics.Read(live)
+			if next := int(min(max(100*garbageBytes/(live[0].Value.Uint64()+1), leastPercent), usualPercent)); next != percent {
+				percent = next
+				debug.SetGCPercent(percent)
+			}
+		}
+	}()
+	return func() { close(done) }
 }

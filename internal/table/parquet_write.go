@@ -26,7 +26,8 @@ type parquetWriter struct {
 	err    error // the first
 	fields []Field
 	footer format.FileMetaData
-	rows   int // in the open row group
+	// rows are in the open row group, which is full at groupRows.
+	rows, groupRows int
 	*buffers
 }
 
@@ -38,8 +39,8 @@ type buffers struct {
 
 var spareBuffers = sync.Pool{New: func() any { return &buffers{} }}
 
-func newParquetWriter(w io.Writer, fields []Field) *parquetWriter {
-	p := &parquetWriter{out: w, fields: fields, buffers: spareBuffers.Get().(*buffers)}
+func newParquetWriter(w io.Writer, fields []Field, groupRows int) *parquetWriter {
+	p := &parquetWriter{out: w, fields: fields, groupRows: groupRows, buffers: spareBuffers.Get().(*buffers)}
 	p.footer = format.FileMetaData{Version: 2, CreatedBy: "ibprof version 1(build parquet-go)",
 		Schema: []format.SchemaElement{{Name: "row", NumChildren: thrift.New(int32(len(fields)))}}}
 	for j, f := range fields {
@@ -86,11 +87,11 @@ func (f Field) element() format.SchemaElement {
 
 func (p *parquetWriter) Write(frame Frame) error {
 	for from := 0; from < frame.Rows && p.err == nil; {
-		to := min(frame.Rows, from+frameRows-p.rows)
+		to := min(frame.Rows, from+p.groupRows-p.rows)
 		for j := range p.fields {
 			p.chunks[j].add(&frame.Columns[j], from, to)
 		}
-		if p.rows += to - from; p.rows == frameRows {
+		if p.rows += to - from; p.rows == p.groupRows {
 			p.flush()
 		}
 		from = to

@@ -84,7 +84,8 @@ func (l Layout[T]) Fields() []Field {
 
 // Write writes a whole table, holding only a few thousand rows at a time.
 func (l Layout[T]) Write(w io.Writer, format Format, rows iter.Seq[T]) error {
-	out := NewWriter(w, format, l.Fields())
+	// These tables have a value in nearly every cell, so their row groups are shorter.
+	out := newWriter(w, format, l.Fields(), frameRows/4)
 	frame := Frame{Columns: make([]Column, len(l))}
 	var row T
 	for row = range rows {

@@ -123,10 +123,14 @@ type Writer interface {
 
 // NewWriter starts a table. The same frames always give the same bytes.
 func NewWriter(w io.Writer, format Format, fields []Field) Writer {
+	return newWriter(w, format, fields, frameRows)
+}
+
+func newWriter(w io.Writer, format Format, fields []Field, groupRows int) Writer {
 	if format == CSV {
 		return newCSVWriter(w, fields)
 	}
-	return newParquetWriter(w, fields)
+	return newParquetWriter(w, fields, groupRows)
 }
 
 // Read passes a table's rows to each, frame by frame; each may keep them. The
