@@ -42,7 +42,9 @@ func TestSlurm(t *testing.T) {
 	check(t, c.WaitIdle(t.Context()))
 	for _, node := range c.Nodes {
 		lab.Eventually(t, node.Name+" to have no process", func() bool { return len(node.Processes()) == 0 })
-		if left := slices.Concat(files(t, node.Spool), files(t, node.Tmp)); len(left) > 0 {
+		left := slices.Concat(files(t, node.Spool), files(t, node.Tmp))
+		// One file holds the scheduler's settings for all jobs.
+		if left = slices.DeleteFunc(left, func(path string) bool { return path == node.Spool+"/cache/site.json" }); len(left) > 0 {
 			t.Errorf("%s is left with %q", node.Name, left)
 		}
 	}
