@@ -1,3 +1,5 @@
 package main
 
-func adminCommands() []command { return nil }
+func adminCommands() []command {
+	return []command{doctorCommand(), finishCommand(), manualCommand(), completionCommand()}
+}

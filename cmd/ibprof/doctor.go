@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ibprof/ibprof/internal/doctor"
+	"github.com/ibprof/ibprof/internal/job"
+	"github.com/ibprof/ibprof/internal/settings"
+)
+
+func doctorCommand() command {
+	return command{name: "doctor", summary: "say what works on this node, and how to mend the rest", manner: lenient, help: `
+Checks what this user can record on this node, with the settings that the hooks
+would have, and gives the step that mends each trouble. It exits with 1 if a
+check fails; warnings alone give 0.
+
+Examples:
+  ibprof doctor
+  ibprof doctor --checks devices,clock --interval 100ms
+  ibprof doctor --format json`,
+		bind: func(flags *pflag.FlagSet) action {
+			s := doctor.Subject{Options: job.Defaults(), Site: job.DefaultSite(), Timeout: 30 * time.Second}
+			format, names := "text", doctor.Names()
+			flags.VarP(settings.Choice(&format, "text", "json"), "format", "f", "the `format`: text or json")
+			flags.Var(settings.Choices(&names, doctor.Names()...), "checks", "the checks to run")
+			flags.Var(settings.Duration(&s.Timeout, 10*time.Millisecond), "timeout", "how long a check may take")
+			probe := flags.String("probe", "", "run one `check` for the process that asks")
+			flags.Lookup("probe").Hidden = true
+			settings.Scope(flags, "format", "checks", "timeout", "probe")
+			bindSite(flags, &s.Site)
+			bindNode(flags, &s.Options)
+			bindRecording(flags, &s.Options)
+			return func(ctx context.Context, in *invocation) error {
+				if *probe != "" {
+					return doctor.Probe(ctx, *probe, in.stdin, in.stdout)
+				}
+				if err := in.expect(0, 0); err != nil {
+					return err
+				}
+				if err := in.settings(); err != nil {
+					s.SettingsError = strings.ReplaceAll(err.Error(), "\n", "; ")
+					names = append(slices.Clip(names), "settings")
+				}
+				s.SettingsFile, _ = flags.GetString("config")
+				return examine(in, s, names, format)
+			}
+		}}
+}
+
+func examine(in *invocation, s doctor.Subject, names []string, format string) error {
+	host, _ := os.Hostname()
+	found := doctor.Report{Host: host, User: job.UserName(in.environ), Results: doctor.Examine(s, names, func(check string) *exec.Cmd {
+		return &exec.Cmd{Path: "/proc/self/exe", Args: []string{"ibprof", "doctor", "--probe", check}, Env: in.environ}
+	})}
+	write := found.WriteText
+	if format == "json" {
+		write = found.WriteJSON
+	}
+	if err := write(in.stdout); err != nil || found.Count(doctor.Failure) == 0 {
+		return err
+	}
+	return exitStatus(1)
+}

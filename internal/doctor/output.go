@@ -1,0 +1,123 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/table"
+	"github.com/ibprof/ibprof/internal/trust"
+	"github.com/ibprof/ibprof/internal/units"
+	"github.com/ibprof/ibprof/sched"
+)
+
+// checkOutput looks at where this user's recordings go: the root for root's
+// hooks, and the working folder for anybody else's "run".
+func checkOutput(_ context.Context, s Subject) []Result {
+	if !isRoot() {
+		return []Result{checkWorkingFolder(), checkReadingRoot(s.Site.Root)}
+	}
+	access, shipper, err := s.Site.Accounts(sched.Job{UID: new(0)})
+	if err != nil {
+		return one(result(Failure, "The hooks profile no job, since %v.", err).fix("Make that account on every node, or correct service_account and admin_group."))
+	}
+	if shipper != nil {
+		if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(int(shipper.GID)), syscall.Setuid(int(shipper.UID))); err != nil {
+			return one(result(Failure, "Root cannot become %s: %v.", s.Site.ServiceAccount, err))
+		}
+	}
+	return checkRoot(s.Site.Root, cmp.Or(s.Site.ServiceAccount, "root"), access)
+}
+
+func checkWorkingFolder() Result {
+	const step = "Give \"ibprof run\" an --output on a shared file system."
+	dir := nearest(".")
+	if err := tryWriting(dir); err != nil {
+		return result(Warning, "\"ibprof run\" cannot write to the working folder %s: %v.", dir, err).fix(step)
+	}
+	if on, _ := filesystemOf(dir); on.local {
+		return result(Warning, "The working folder %s is on this node's own disk, which a job's other nodes may not see.", dir).fix(step)
+	}
+	return result(OK, "\"ibprof run\" can write to the working folder %s.", dir)
+}
+
+func checkReadingRoot(root string) Result {
+	switch err := unix.Access(root, unix.R_OK|unix.X_OK); {
+	case errors.Is(err, fs.ErrNotExist):
+		return result(Skipped, "There is no %s, where the hooks would put sessions.", root)
+	case err != nil:
+		return result(Warning, "This user cannot look for jobs' sessions in %s: %v.", root, err).
+			fix("As root (each session stays private): chmod 755 %s", quote(root))
+	}
+	return result(OK, "This user can look for jobs' sessions in %s.", root)
+}
+
+// checkRoot makes a session as a hook's shipper does, and removes it.
+func checkRoot(root, writer string, access session.Access) []Result {
+	dir, remake := nearest(root), "install -d -m 755 -o "+quote(writer)+" "+quote(root)
+	opened, err := trust.OpenDir(dir, 0)
+	if err != nil {
+		return one(result(Failure, "The hooks refuse %s: %v.", root, err).
+			fix("Set root to a folder whose whole path belongs to root or the service account; see: namei -l %s", quote(dir)))
+	}
+	defer opened.Close()
+	trial, err := os.MkdirTemp(dir, ".ibprof-doctor-")
+	var s *session.Session
+	if err == nil {
+		defer os.RemoveAll(trial)
+		s, err = session.Join(trial, session.Manifest{TableFormat: table.Parquet}, &access)
+	}
+	if err != nil {
+		step := "Make room there, or set root to another folder."
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, trust.ErrForeign) {
+			step = "Where root is squashed, set service_account. On the file server: " + remake
+		}
+		return one(result(Failure, "%s cannot write sessions to %s: %v.", writer, root, cause(err)).fix("%s", step))
+	}
+	defer s.Close()
+	on, _ := filesystemOf(dir)
+	results := one(result(OK, "%s can write sessions to %s, which has %s free.", writer, root, units.Bytes(float64(on.freeBytes))))
+	if on.local {
+		results = append(results, result(Warning, "%s is on this node's own disk. Unless the other nodes mount it, each keeps a piece of a job's session.", root).
+			fix("Set root to a folder on a file system that all nodes share."))
+	}
+	if info, err := opened.Stat("."); err == nil && dir == filepath.Clean(root) {
+		results = append(results, judgeMode(info.Mode(), root)...)
+	}
+	return append(results, examineTrial(trial, root, writer)...)
+}
+
+func judgeMode(mode fs.FileMode, root string) []Result {
+	switch {
+	case mode&0o002 != 0:
+		return one(result(Warning, "Any user can write to %s, and so keep jobs from being profiled.", root).fix("chmod 755 %s", quote(root)))
+	case mode&0o005 != 0o005:
+		return one(result(Warning, "Users cannot find their sessions in %s. Each session is private by itself.", root).fix("chmod 755 %s", quote(root)))
+	}
+	return nil
+}
+
+// examineTrial judges the file system by a session that was made just now.
+func examineTrial(trial, root, writer string) (results []Result) {
+	if _, err := unix.Getxattr(trial, "system.posix_acl_access", nil); errors.Is(err, unix.ENOTSUP) {
+		effect := "Users get their sessions only after the job."
+		if writer != "root" {
+			effect = "A service account cannot give sessions away, so users cannot read theirs."
+		}
+		results = append(results, result(Warning, "%s has no POSIX ACLs. %s", root, effect).fix("Mount it with the option acl, or over NFS version 3."))
+	}
+	const tolerance = 10 * time.Second
+	if info, err := os.Stat(filepath.Join(trial, session.ManifestFile)); err == nil && time.Since(info.ModTime()).Abs() > tolerance {
+		results = append(results, result(Warning, "The clocks of this node and of the file server differ by %s.",
+			units.Duration(time.Since(info.ModTime()).Abs())).fix(clockStep))
+	}
+	return results
+}
