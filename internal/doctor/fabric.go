@@ -8,7 +8,6 @@ import (
 
 	"github.com/ibprof/ibprof/fabric"
 	"github.com/ibprof/ibprof/internal/job"
-	"github.com/ibprof/ibprof/internal/units"
 )
 
 // checkFabric discovers the fabric and reads one switch port, since a subnet
@@ -46,7 +45,7 @@ func checkFabric(ctx context.Context, s Subject) []Result {
 		return one(result(Warning, "The fabric can be discovered, but a switch did not give its counters: %s.", sweep.Shortfall()).
 			fix("See whether \"ibprof fabric snapshot\" reads the other switches."))
 	}
-	return one(result(OK, "The fabric can be read: %s, of which switches: %d.", units.Plural(len(topology.Nodes), "node"), switches))
+	return one(result(OK, "The fabric can be read (switches: %d, adapters: %d).", switches, len(topology.Nodes)-switches))
 }
 
 // noFabric uses that each of the fabric's errors is "cause: what to do".

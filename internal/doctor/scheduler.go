@@ -15,8 +15,16 @@ import (
 	"github.com/ibprof/ibprof/sched"
 )
 
-// scripts is where the packages put the hooks.
-const scripts = "/usr/share/ibprof"
+// scripts is where the hooks are: beside this program if a package or the
+// tarball has brought it, and else where a package would put them.
+func scripts() string {
+	self, _ := os.Executable()
+	dir := filepath.Join(self, "../../share/ibprof")
+	if _, err := os.Stat(dir); err != nil {
+		return "/usr/share/ibprof"
+	}
+	return dir
+}
 
 // checkScheduler goes by the scheduler's files on this node. Without them its
 // commands would search the network for a controller.
@@ -99,7 +107,7 @@ func checkPBS(conf string) Result {
 		values[key] = value
 	}
 	private := filepath.Join(cmp.Or(values["PBS_MOM_HOME"], values["PBS_HOME"], "/var/spool/pbs"), "mom_priv")
-	install := "On the PBS server: cd " + scripts + "/pbs && qmgr < install.qmgr"
+	install := "On the PBS server: cd " + scripts() + "/pbs && qmgr < install.qmgr"
 	hook, err := plaintext.ReadFile(filepath.Join(private, "hooks/ibprof.HK"), 1<<20)
 	prologue, _ := mentionsIbprof(filepath.Join(private, "prologue"))
 	switch {
@@ -122,7 +130,7 @@ func checkTorque(home string) Result {
 			return result(Skipped, "Only root can see whether Torque runs ibprof's scripts.")
 		} else if !ours {
 			return result(Warning, "Torque's %s does not run ibprof.", name).
-				fix("Unless you have scripts of your own there: install -m 500 %s/torque/* %s", scripts, quote(private))
+				fix("Unless you have scripts of your own there: install -m 500 %s/torque/* %s", scripts(), quote(private))
 		}
 	}
 	return result(OK, "Torque runs ibprof's scripts.")

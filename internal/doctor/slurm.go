@@ -82,11 +82,11 @@ func checkSlurm(path string) (results []Result) {
 	switch len(hooked) {
 	case 0:
 		return append(results, result(Warning, "No Prolog or Epilog in %s mentions ibprof, so only jobs that use \"ibprof run\" are profiled.", path).
-			fix("Set, or call from your own scripts: Prolog=%[1]s/slurm/prolog Epilog=%[1]s/slurm/epilog PrologFlags=Alloc", scripts))
+			fix("Set, or call from your own scripts: Prolog=%[1]s/slurm/prolog Epilog=%[1]s/slurm/epilog PrologFlags=Alloc", scripts()))
 	case 1:
 		missing := map[string]string{"Prolog": "Epilog", "Epilog": "Prolog"}[hooked[0]]
 		results = append(results, result(Failure, "Slurm's %s runs ibprof, but its %s does not.", hooked[0], missing).
-			fix("Set, or call from your own script: %s=%s/slurm/%s", missing, scripts, strings.ToLower(missing)))
+			fix("Set, or call from your own script: %s=%s/slurm/%s", missing, scripts(), strings.ToLower(missing)))
 	default:
 		results = append(results, result(OK, "Slurm's Prolog and Epilog run ibprof."))
 	}

@@ -1,0 +1,102 @@
+package e2e
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ibprof/ibprof/internal/lab/faketree"
+	"github.com/ibprof/ibprof/internal/lab/product"
+)
+
+// doctorReport is doctor's JSON, written here apart from the code that produces it.
+type doctorReport struct {
+	Status  string
+	Results []struct{ Check, Status, Message, Fix string }
+}
+
+// want checks the worst status, and that the messages and fixes hold some words.
+func (r doctorReport) want(t *testing.T, status string, words ...string) {
+	t.Helper()
+	text := ""
+	for _, found := range r.Results {
+		if text += found.Status + " " + found.Check + " " + found.Message + " " + found.Fix + "\n"; found.Fix == "" && (found.Status == "warning" || found.Status == "failure") {
+			t.Errorf("no fix is given for %q", found.Message)
+		}
+	}
+	if wantText(t, text, words...); r.Status != status {
+		t.Errorf("the status is %s, want %s:\n%s", r.Status, status, text)
+	}
+}
+
+func doctorRun(t *testing.T, sh *product.Shell, checks string, flags ...string) doctorReport {
+	t.Helper()
+	got := sh.Try(append([]string{"doctor", "--format", "json", "--timeout", "2m", "--checks", checks}, flags...)...)
+	r := product.Decode[doctorReport](t, got.Stdout)
+	if (r.Status == "failure") != (got.Status == 1) || got.Status > 1 || got.Stderr != "" {
+		t.Errorf("with the status %s: %+v", r.Status, got)
+	}
+	return r
+}
+
+func TestDoctorOnDevices(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	doctorRun(t, sh, "devices").want(t, "warning", "No RDMA device")
+	port := faketree.Add(t, sh.Class, "mlx5_0", 1, ndr)
+	port.Set(faketree.XmitData, 1<<32-1) // not the end of a 64-bit counter
+	doctorRun(t, sh, "devices", "--interval", "1m").want(t, "ok", "mlx5_0:1 is active: InfiniBand at 400 Gbit/s", "a sample of 5 counters")
+
+	port.Set("counters/symbol_error", 65535)
+	port.Set(faketree.XmitWait, 1<<32-1)
+	port.Write("counters/VL15_dropped", "N/A (no PMA)")
+	faketree.Add(t, sh.Class, "bad\x1b[2J", 2, ndr).Write("state", "2: INIT")
+	doctorRun(t, sh, "devices").want(t, "warning", "xmit_wait, symbol_error", "perfquery --Reset_only -C mlx5_0 -P 1", "no PMA", "subnet manager")
+	if text := sh.Run("doctor", "--checks", "devices"); strings.Contains(text, "\x1b") || !strings.Contains(text, "0 failures") {
+		t.Errorf("the text is %q", text)
+	}
+}
+
+func TestDoctorOnSettings(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	sh.Env = append(sh.Env, "SLURM_CONF=/no/slurm.conf", "PBS_CONF_FILE=/no/pbs.conf", "PBS_HOME=/no/torque")
+	writeFile(t, filepath.Join(sh.Dir, "bad.toml"), "intervall = \"1s\"", 0o644)
+	doctorRun(t, sh, "spool", "--config", "bad.toml").want(t, "failure", `unknown key "intervall"`, "spool can be written")
+	doctorRun(t, sh, "spool", "--spool", "/dev/null/spool").want(t, "failure", "/dev/null/spool")
+	doctorRun(t, sh, "settings,fabric,seastream,site,scheduler,gateway", "--sources", "seastream").
+		want(t, "ok", "leaves out fabric", "No input is set", "No site recorder", "no settings of Slurm", "No Pushgateway")
+	doctorRun(t, sh, "seastream", "--seastream-plugin", "/no/plugin", "--seastream-listen", "0").want(t, "failure", "/no/plugin", "puts can be taken")
+	doctorRun(t, sh, "site", "--site-session", "none").want(t, "failure", "--output none")
+}
+
+func TestDoctorOnLustre(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	const mount = "scratch-ffff8800aabbcc00"
+	sys := filepath.Dir(sh.Class)
+	doctorRun(t, sh, "lustre", "--procfs", sh.Dir).want(t, "ok", "No Lustre")
+	check(t, os.MkdirAll(filepath.Join(sys, "fs/lustre/llite", mount), 0o755))
+	doctorRun(t, sh, "lustre", "--procfs", sh.Dir).want(t, "warning", "mount -t debugfs none "+sys+"/kernel/debug")
+	writeFile(t, filepath.Join(sys, "kernel/debug/lustre/llite", mount, "stats"), "snapshot_time 1.0 secs.usecs\n", 0o644)
+	doctorRun(t, sh, "lustre", "--procfs", sh.Dir).want(t, "ok", "statistics of scratch can be read")
+}
+
+func TestDoctorOnGateways(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/silent") {
+			<-r.Context().Done()
+		} else if strings.HasPrefix(r.URL.Path, "/closed") {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	defer server.Close()
+	doctorRun(t, sh, "gateway", "--pushgateway", server.URL).want(t, "ok", "accepts requests")
+	doctorRun(t, sh, "gateway", "--pushgateway", server.URL+"/closed").want(t, "failure", "401", "pushgateway_user")
+	doctorRun(t, sh, "gateway", "--pushgateway", server.URL+"/silent", "--timeout", "300ms").want(t, "failure", "reach")
+}
