@@ -47,7 +47,7 @@ func (n node) wantRefusal(t *testing.T, stdin io.Reader, words string, args ...s
 
 func TestEndlessInputIsRefused(t *testing.T) {
 	t.Parallel()
-	const in, limit = "/dev/stdin", "limit|longer than|more than|too (long|large|many)"
+	const in, limit = "/dev/stdin", "limit|longer than|max depth|more than|too (long|large|many)"
 	n := newNode(t)
 	n.manyHosts(table.Parquet)
 	cases := []struct {
@@ -55,7 +55,9 @@ func TestEndlessInputIsRefused(t *testing.T) {
 		args       []string
 	}{
 		{"settings", "# a\n", []string{"list", "--config", in}},
-		{"host_file", "n1\n", []string{"export", "s", "--hosts", "@" + in}},
+		{"snapshot", "[", []string{"fabric", "diff", in, in}},
+		{"node_name_map", "# a\n", []string{"fabric", "snapshot", "--from-file", product.Source("fabric/testdata/ibnetdiscover.txt"), "--node-name-map", in, "-o", "x"}},
+		{"host_file", "n", []string{"export", "s", "--hosts", "@" + in}},
 		{"host_list", " ", []string{"export", "s", "--hosts", "n[1-999999999]r[1-999999999]"}},
 		{"saved_counters", "x", []string{"metrics", "--collect", "fabric", "--from-file", in}},
 		{"plugin_settings", "[", []string{"metrics", "--collect", "lustre", "--seastream-settings", in}},
