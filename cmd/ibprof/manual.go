@@ -105,7 +105,8 @@ func (cmd *command) writeManual(page *strings.Builder) {
 		if !slices.Contains([]string{"", "0", "false", "[]"}, f.DefValue) {
 			usage += " (default " + f.DefValue + ")"
 		}
-		fmt.Fprintf(page, ".TP\n\\fB%s\\fP \\fI%s\\fP\n%s\n", roff(strings.Join(spellings(f), ", ")), roff(value), roff(usage))
+		fmt.Fprintf(page, ".TP\n\\fB%s\\fP \\fI%s\\fP\n%s\n", roff(strings.Join(spellings(f), ", ")), roff(value),
+			strings.ReplaceAll(roff(usage), ",", `,\:`)) // a long list may break at its commas
 	}
 }
 

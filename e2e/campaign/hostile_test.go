@@ -3,8 +3,8 @@
 package campaign
 
 import (
-	"bytes"
 	"encoding/csv"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -19,6 +19,7 @@ import (
 
 	"github.com/ibprof/ibprof/internal/lab"
 	"github.com/ibprof/ibprof/internal/lab/faketree"
+	"github.com/ibprof/ibprof/internal/lab/product"
 	"github.com/ibprof/ibprof/report"
 )
 
@@ -106,12 +107,7 @@ func (n node) wantTextEverywhere(session string) {
 			n.t.Errorf("%q: %+v", args, got)
 		}
 	}
-	page := n.Run("report", session, "-f", "html")
-	for _, markup := range []string{"<img src=x", "<script>alert", `href="javascript:`} {
-		if strings.Contains(page, markup) {
-			n.t.Errorf("the page holds %s", markup)
-		}
-	}
+	wantNoMarkup(n.t, n.Run("report", session, "-f", "html"))
 	for _, table := range report.Tables() {
 		rows, err := csv.NewReader(strings.NewReader(n.Run("export", session, table))).ReadAll()
 		check(n.t, err)
@@ -121,25 +117,59 @@ func (n node) wantTextEverywhere(session string) {
 			}
 		}
 	}
-	parser := expfmt.NewTextParser(model.LegacyValidation)
-	families, err := parser.TextToMetricFamilies(bytes.NewBufferString(n.Run("metrics", "--collect", "hca")))
-	if err != nil || len(families) == 0 || families["forged_metric"] != nil {
-		n.t.Errorf("the metrics are %v: %v", slices.Collect(maps.Keys(families)), err)
+	wantLabels(n.t, n.Run("metrics", "--collect", "hca"))
+}
+
+func wantNoMarkup(t *testing.T, page string) {
+	t.Helper()
+	for _, markup := range []string{"<img src=x", "<script>alert", `href="javascript:`} {
+		if strings.Contains(page, markup) {
+			t.Errorf("the page holds %s", markup)
+		}
 	}
+}
+
+// wantLabels asks Prometheus's own parser.
+func wantLabels(t *testing.T, metrics string) {
+	t.Helper()
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(metrics))
+	if err != nil || len(families) == 0 || families["forged_metric"] != nil {
+		t.Errorf("the metrics are %v: %v", slices.Collect(maps.Keys(families)), err)
+	}
+}
+
+// Any host on a fabric chooses its own description, and a switch's is as free.
+func TestAHostileSwitchNameStaysText(t *testing.T) {
+	t.Parallel()
+	saved := contents(t, product.Source("fabric/testdata"))
+	n := newNode(t)
+	rename := strings.NewReplacer(`MF0;rack "A" #1:QM8700/U1`, "<img src=x>\x1b[2J=1+1\\", "70000", "SYMBOLS")
+	writeFile(t, n.path("topology"), rename.Replace(saved["ibnetdiscover.txt"]), 0o644)
+	from := []string{"--from-file", "topology", "--from-file", "errors"}
+	for i, name := range []string{"before", "after"} {
+		writeFile(t, n.path("errors"), strings.ReplaceAll(rename.Replace(saved["errors.txt"]), "SYMBOLS", fmt.Sprint(100*(i+1))), 0o644)
+		n.Run(append([]string{"fabric", "snapshot", "-o", name}, from...)...)
+	}
+	diff := n.Run("fabric", "diff", "before", "after")
+	if wantPlainText(t, "the diff", diff); !strings.Contains(diff, "<img src=x>") {
+		t.Errorf("the switch is not named in\n%s", diff)
+	}
+	wantLabels(t, n.Run(append([]string{"metrics", "--collect", "fabric"}, from...)...))
 }
 
 // A user who may write to the root plants a link wherever the hooks will write.
 func TestPlantedLinksLeadNowhere(t *testing.T) {
 	t.Parallel()
 	const user = 61001
-	links := []string{"", "c", "c/.cache", "c/0", "c/0/7", "c/0/7/manifest.json", "c/0/7/job.json", "c/0/7/summary.json", "c/0/7/report.html",
+	links := []string{"", "c", "c/.cache", "c/.fabric", "c/0", "c/0/7", "c/0/7/manifest.json", "c/0/7/job.json", "c/0/7/summary.json", "c/0/7/report.html",
 		"c/0/7/hosts", "c/0/7/hosts/n1", "c/0/7/hosts/n1/host.json", "c/0/7/hosts/n1/journal-0001.arrows", "c/0/7/hosts/n1/samples-0001.parquet"}
 	for _, link := range links {
 		t.Run(link, func(t *testing.T) {
 			n := newNode(t)
 			writeFile(t, n.path("victim/file"), "precious", 0o600)
 			path, target := n.path("root", link), n.path("victim")
-			if filepath.Ext(link) != "" && link != "c/.cache" {
+			if filepath.Ext(link) != "" && !strings.HasPrefix(link, "c/.") {
 				target = n.path("victim/file")
 			}
 			if strings.HasPrefix(link, "c/0/7/") && link != "c/0/7/manifest.json" {
@@ -148,7 +178,7 @@ func TestPlantedLinksLeadNowhere(t *testing.T) {
 			check(t, os.MkdirAll(filepath.Dir(path), 0o755))
 			check(t, os.Symlink(target, path))
 			check(t, os.Lchown(path, user, user))
-			n.job("IBPROF_SOURCES=hca,sched")
+			n.job("IBPROF_SOURCES=hca,sched,fabric", "IBPROF_FROM_FILE="+product.Source("fabric/testdata/ibnetdiscover.txt"))
 			n.Try("finish")
 			n.Try("prune", "--older-than", "1ms")
 			info, err := os.Stat(n.path("victim/file"))
