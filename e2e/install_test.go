@@ -85,7 +85,7 @@ func TestInstallManualAndCompletionsHaveEveryFlag(t *testing.T) {
 		_, section, _ := strings.Cut(page, `.SS "ibprof `+name+" ")
 		section, _, _ = strings.Cut(section, "\n.SS")
 		_, flags, _ := strings.Cut(sh.Run(append([]string{"help"}, command...)...), "\nFlags:")
-		for _, flag := range regexp.MustCompile(`(?m)^  (?:-., |    )--(\S+)`).FindAllStringSubmatch(flags, -1) {
+		for _, flag := range regexp.MustCompile(`(?m)^  (?:-., |    )--([\w.-]+)`).FindAllStringSubmatch(flags, -1) {
 			if !strings.Contains(section, "--"+flag[1]+`\fP`) || !strings.Contains(zsh, "'--"+flag[1]+":") || !strings.Contains(fish, "'"+name+` *'" -l `+flag[1]+" ") {
 				t.Errorf("--%s of %s is missing from the man page or a completion", flag[1], name)
 			}

@@ -86,10 +86,16 @@ func describePort(p record.Port) Result {
 
 // pegged finds the counters that have stopped at the end of their range.
 func pegged(port record.Object, groups []*record.Group) []Result {
+	// The kernel offers unicast counters only beside traffic counters of 64 bits.
+	wide := slices.ContainsFunc(groups, func(g *record.Group) bool { return g.Object == port && slices.Contains(g.Names, "unicast_xmit_packets") })
 	var names []string
 	for _, g := range groups {
 		for i, name := range g.Names {
-			if c := counter.Named(name); g.Object == port && !g.Failed[i] && c.Overflow == counter.Pegs && g.Values[i] == counter.Max(c.Bits) {
+			c := counter.Named(name)
+			if c.Class == counter.Traffic && wide {
+				c.Bits = 64
+			}
+			if g.Object == port && !g.Failed[i] && c.Overflow == counter.Pegs && g.Values[i] == counter.Max(c.Bits) {
 				names = append(names, name)
 			}
 		}
