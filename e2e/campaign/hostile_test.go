@@ -155,7 +155,7 @@ func TestAHostileSwitchNameStaysText(t *testing.T) {
 	if wantPlainText(t, "the diff", diff); !strings.Contains(diff, "<img src=x>") {
 		t.Errorf("the switch is not named in\n%s", diff)
 	}
-	wantLabels(t, n.Run(append([]string{"metrics", "--collect", "fabric"}, from...)...))
+	wantLabels(t, n.Try(append([]string{"metrics", "--collect", "fabric"}, from...)...).Stdout) // it fails for the port that is silent
 }
 
 // A user who may write to the root plants a link wherever the hooks will write.
