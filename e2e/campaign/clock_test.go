@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -31,10 +32,18 @@ func (n node) recorder(host string, format table.Format, interval time.Duration,
 	return r
 }
 
+// shipHere ships in this process. A child that another test forked meanwhile
+// would hold the shipment's lock for a moment longer.
+func shipHere(o capture.Order, _ *capture.Account) capture.Receipt {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return capture.Ship(o)
+}
+
 func (n node) ship(r *capture.Recorder) {
 	n.t.Helper()
 	order := r.Order()
-	receipt := capture.Ship(order)
+	receipt := shipHere(order, nil)
 	if r.Shipped(order, receipt); receipt.Error != "" {
 		n.t.Fatal(receipt.Error)
 	}
@@ -96,7 +105,7 @@ func TestASteppedClockStallsNoSampler(t *testing.T) {
 	})
 	controls, receipt := make(chan capture.Control), make(chan capture.Receipt)
 	go func() {
-		receipt <- recorder.Run(controls, func(o capture.Order, _ *capture.Account) capture.Receipt { return capture.Ship(o) }, unheeded{}, time.Minute)
+		receipt <- recorder.Run(controls, shipHere, unheeded{}, time.Minute)
 	}()
 	for i, by := range []time.Duration{-time.Hour, 24 * time.Hour, -48 * time.Hour} {
 		offset.Add(by.Microseconds())

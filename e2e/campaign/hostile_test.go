@@ -109,8 +109,11 @@ func (n node) wantTextEverywhere(session string) {
 	}
 	wantNoMarkup(n.t, n.Run("report", session, "-f", "html"))
 	for _, table := range report.Tables() {
-		rows, err := csv.NewReader(strings.NewReader(n.Run("export", session, table))).ReadAll()
-		check(n.t, err)
+		// The session lacks the tables of the fabric and of Lustre.
+		rows, err := csv.NewReader(strings.NewReader(n.Try("export", session, table).Stdout)).ReadAll()
+		if check(n.t, err); len(rows) < 2 && slices.Contains([]string{"samples", "aggregate", "totals", "ports"}, table) {
+			n.t.Errorf("the table %s is empty", table)
+		}
 		for _, cell := range slices.Concat(rows...) {
 			if cell != "" && strings.ContainsAny(cell[:1], "=+@\t\r") {
 				n.t.Errorf("a spreadsheet would run %q of the table %s", cell, table)

@@ -47,15 +47,17 @@ func (n node) wantRefusal(t *testing.T, stdin io.Reader, words string, args ...s
 
 func TestEndlessInputIsRefused(t *testing.T) {
 	t.Parallel()
-	const in, limit = "/dev/stdin", "limit|longer than|max depth|more than|too (long|large|many)"
+	const in, limit = "/dev/stdin", "limit|longer than|more than|too (long|large|many)"
 	n := newNode(t)
 	n.manyHosts(table.Parquet)
+	writeFile(t, n.path("huge"), "{", 0o644)
+	check(t, os.Truncate(n.path("huge"), huge))
 	cases := []struct {
 		name, text string
 		args       []string
 	}{
 		{"settings", "# a\n", []string{"list", "--config", in}},
-		{"snapshot", "[", []string{"fabric", "diff", in, in}},
+		{"snapshot", " ", []string{"fabric", "diff", "huge", "huge"}},
 		{"node_name_map", "# a\n", []string{"fabric", "snapshot", "--from-file", product.Source("fabric/testdata/ibnetdiscover.txt"), "--node-name-map", in, "-o", "x"}},
 		{"host_file", "n", []string{"export", "s", "--hosts", "@" + in}},
 		{"host_list", " ", []string{"export", "s", "--hosts", "n[1-999999999]r[1-999999999]"}},
@@ -66,7 +68,7 @@ func TestEndlessInputIsRefused(t *testing.T) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) { n.wantRefusal(t, endless(c.text), limit, c.args...) })
 	}
-	t.Logf("COUNT %d endless inputs", len(cases))
+	t.Logf("COUNT %d inputs past their limits", len(cases))
 }
 
 func TestAHugeFileInASessionIsRefused(t *testing.T) {
