@@ -46,8 +46,7 @@ cp -RP scripts/slurm scripts/pbs scripts/torque scripts/config.toml "$share/ibpr
 cp scripts/grafana/*.json "$share/ibprof/grafana"
 cp scripts/prometheus/*.yml "$share/ibprof/prometheus"
 cp scripts/systemd/* "$work/usr/lib/systemd/system"
-cp -R docs LICENSE "$share/doc/ibprof"
-find . -maxdepth 1 -name README.md -exec cp {} "$share/doc/ibprof" \;
+cp -R docs LICENSE README.md "$share/doc/ibprof"
 generate man/man1/ibprof.1 manual
 gzip -9n "$share/man/man1/ibprof.1"
 generate bash-completion/completions/ibprof completion bash
