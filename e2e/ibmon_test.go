@@ -77,7 +77,7 @@ func TestIBmonCaptureToReport(t *testing.T) {
 		"n_1_mlx5_0_152_run.ibmon.csv":                                ibmonHeader + "0,7000000000,0,0,0,0\n",
 		"n_1_mlx5_1_147_run.ibmon.csv":                                ibmonHeader + "0,0,0,0,0,\n",
 		"n_1_run_host_aggregate.ibmon.csv":                            "PortXmitWait_sum\n0,7000000000,0,0,0,0,0,0,0,0,,7000000000,0,0,0,0\n",
-		"sys/class/infiniband/mlx5_0/ports/1/counters/port_xmit_data": "07000001000\n",
+		"sys/class/infiniband/mlx5_0/ports/1/counters/port_xmit_data": "7000001000\n",
 	} {
 		if got := ibmonRead(sh, name); !strings.HasSuffix(got, want) {
 			t.Errorf("%s is %q, want it to end in %q", name, got, want)
