@@ -122,6 +122,7 @@ func TestDevicesComeAndGo(t *testing.T) {
 	host := readReport(t, sh, "s").Hosts[0]
 	host.port(t, "lost").want(t, "xmit_bytes", 40, "gap")
 	host.port(t, "mlx5_0").want(t, "xmit_bytes", 404, "reset")
+	host.port(t, "mlx5_0").want(t, "rcv_bytes", 0, "reset")
 	host.port(t, "late").want(t, "xmit_bytes", 4000, "gap")
 	if p := host.port(t, "lost"); p.State != "GONE" || len(p.Changes) != 2 || host.State != "complete" {
 		t.Errorf("the lost port is %+v on a host that is %s", p, host.State)

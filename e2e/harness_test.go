@@ -139,6 +139,13 @@ func awaitReport(t testing.TB, sh *product.Shell, dir, what string, done func(ho
 	})
 }
 
+// awaitSamples waits until what has happened so far lies some whole steps back.
+func awaitSamples(t testing.TB, sh *product.Shell, dir string) {
+	t.Helper()
+	before := readReport(t, sh, dir).Hosts[0].Samples
+	awaitReport(t, sh, dir, "more samples", func(h hostReport) bool { return h.Samples > before+3 })
+}
+
 func awaitSent(t testing.TB, sh *product.Shell, dir string, bytes uint64) {
 	t.Helper()
 	awaitReport(t, sh, dir, "the traffic to be flushed", func(h hostReport) bool {

@@ -252,7 +252,9 @@ func TestSlurmPrivateDataAndServiceAccount(t *testing.T) {
 	if wantSent(t, r, 1, 8, "shared"); r.Hosts[0].Others[0].ID != "other-1" || len(r.Session.Others) != 1 || r.Session.Others[0].ID != "" {
 		t.Errorf("the neighbour shows as %+v and %+v", r.Hosts[0].Others, r.Session.Others)
 	}
-	c.report(slurmlab.Bob, job, "--step", "0").want(t, "xmit_bytes", 32, "shared")
+	if sent := c.report(slurmlab.Bob, job, "--step", "0").Totals["xmit_bytes"]; sent == nil || *sent != 32 {
+		t.Error("the step's window lacks its traffic")
+	}
 	dir := filepath.Join(c.root, "lab/0", job)
 	for name, text := range contents(t, dir) {
 		info, err := os.Stat(filepath.Join(dir, name))

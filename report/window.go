@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -46,12 +45,17 @@ func moment(text string, otherwise, start, end series.Micros) (series.Micros, er
 	if t, err := time.Parse(time.RFC3339, text); err == nil {
 		return series.At(t), nil
 	}
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
+	// Bare seconds, and 3:00 or 1:03:00 as the report writes them.
+	length := text
+	if parts := strings.Split(text, ":"); len(parts) <= 3 && strings.Trim(text, "-0123456789:.") == "" {
+		length = ""
+		for i, part := range parts {
+			length += part + "hms"[3-len(parts)+i:][:1]
+		}
 	}
-	d, err := time.ParseDuration(text)
+	d, err := time.ParseDuration(length)
 	if err != nil {
-		return 0, fmt.Errorf("%q is neither a length of time like 90s nor a time like 2026-01-02T15:04:05Z", text)
+		return 0, fmt.Errorf("%q is neither a length of time like 90s or 1:30 nor a time like 2026-01-02T15:04:05Z", text)
 	}
 	if d < 0 {
 		return end + series.Of(d), nil

@@ -54,7 +54,7 @@ DIR/<host>_<device>_<lid>_<ID>.ibmon.csv. A row holds what was counted in its
 interval; data is in 4-byte words. It needs no root and clears no counter.
 Ctrl+C or SIGTERM ends it early.
 
-Example:
+Examples:
   ibprof ibmon capture results run1 1 3600 mlx5_0,mlx5_1 1`,
 		bind: func(flags *pflag.FlagSet) action {
 			var c ibmon.Capture
@@ -106,7 +106,7 @@ func ibmonAggregateCommand() command {
 Writes <host>_<ID>_host_aggregate.ibmon.csv for each host, and
 <ID>_total_aggregate.ibmon.csv, into DIR.
 
-Example:
+Examples:
   ibprof ibmon aggregate results run1 --log-level=WARNING`,
 		bind: func(flags *pflag.FlagSet) action {
 			levels := map[string]slog.Level{"DEBUG": slog.LevelDebug, "INFO": slog.LevelInfo, "WARNING": slog.LevelWarn, "ERROR": slog.LevelError}
@@ -136,7 +136,7 @@ report say what was assumed.
 
 Examples:
   ibprof ibmon import results run1 --output run1 && ibprof report run1
-  ibprof ibmon import results run1 -o run1 --interval 5s --start 2023-09-11T20:04:45Z`,
+  ibprof ibmon import old run1 -o s --interval 5s --start 2023-09-11T20:04:45Z`,
 		bind: func(flags *pflag.FlagSet) action {
 			m := ibmon.Import{Format: table.Parquet, Zone: time.Local}
 			flags.StringVarP(&m.Output, "output", "o", "", "the new session `folder` (default: ibmon-ID)")

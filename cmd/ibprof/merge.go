@@ -34,6 +34,8 @@ Examples:
 			rebuild := flags.Bool("rebuild", false, "derive every host aggregate again from the raw samples")
 			patience := time.Minute
 			flags.Var(settings.Duration(&patience, time.Second), "wait", "under srun, how long to wait for another task before doing its share")
+			o := report.Options{Refresh: session.IfStale}
+			bindThresholds(flags, &o.Thresholds)
 			sessions := bindFinder(flags)
 			return func(ctx context.Context, in *invocation) error {
 				if err := in.expect(1, 1); err != nil {
@@ -44,13 +46,12 @@ Examples:
 					return err
 				}
 				defer s.Close()
-				o := report.Options{Refresh: session.IfStale, Progress: in.progress()}
-				if *rebuild {
+				if o.Progress = in.progress(); *rebuild {
 					o.Refresh = session.Always
 				}
 				if share, divided := srunShare(in.environ); divided {
 					share.Refresh, share.Patience = o.Refresh, patience
-					return mergeShare(ctx, in, s, share)
+					return mergeShare(ctx, in, s, share, o)
 				}
 				return mergeAndStore(ctx, in, s, o)
 			}
@@ -69,7 +70,7 @@ func srunShare(environ []string) (report.Share, bool) {
 	return report.Share{Run: run, Task: *rank.Global, Tasks: tasks}, true
 }
 
-func mergeShare(ctx context.Context, in *invocation, s *session.Session, share report.Share) error {
+func mergeShare(ctx context.Context, in *invocation, s *session.Session, share report.Share, o report.Options) error {
 	done, err := share.Do(ctx, s)
 	if err != nil {
 		return err
@@ -80,7 +81,8 @@ func mergeShare(ctx context.Context, in *invocation, s *session.Session, share r
 	if in.say("task %d of %d did %s", share.Task, share.Tasks, units.Plural(done.Hosts, "host")); !done.Leads {
 		return nil
 	}
-	return mergeAndStore(ctx, in, s, report.Options{Refresh: session.IfStale, Progress: in.progress()})
+	o.Refresh = session.IfStale
+	return mergeAndStore(ctx, in, s, o)
 }
 
 func mergeAndStore(ctx context.Context, in *invocation, s *session.Session, o report.Options) error {

@@ -76,7 +76,7 @@ func deriveObject(part record.Part, tracks []record.Track, wideTraffic bool) []m
 				c.Bits = 64
 			}
 			bins := series.NewBins(grid)
-			binColumn(bins, part, tracks[i].Elapsed, raw, c)
+			binColumn(bins, part, &tracks[i], raw, c)
 			markShared(bins, part)
 			if k := slices.IndexFunc(metrics, func(m metric) bool { return m.name == c.Metric }); k >= 0 {
 				metrics[k].Include(bins)
@@ -105,8 +105,20 @@ func isGap(apart, every series.Micros) bool {
 	return apart > every+max(every/2, series.Second/4)
 }
 
-func binColumn(bins *series.Bins, part record.Part, elapsed []series.Micros, raw *record.Column, c counter.Counter) {
+// departures are the times at which an object's device disappeared.
+func departures(part record.Part, o record.Object) (times []series.Micros) {
+	for _, p := range part.Ports {
+		if p.Object == o && p.State == record.StateGone {
+			times = append(times, p.Elapsed)
+		}
+	}
+	return times
+}
+
+func binColumn(bins *series.Bins, part record.Part, t *record.Track, raw *record.Column, c counter.Counter) {
 	var (
+		elapsed = t.Elapsed
+		gone    = departures(part, t.Object)
 		prev    uint64
 		prevAt  = part.First.Elapsed
 		started bool
@@ -120,6 +132,10 @@ func binColumn(bins *series.Bins, part record.Part, elapsed []series.Micros, raw
 		from, to, marks := part.Origin+prevAt, part.Origin+elapsed[i], failed
 		if isGap(to-from, bins.Step) {
 			marks |= series.Gap
+		}
+		// A reloaded driver may have counted past the last reading already.
+		for ; len(gone) > 0 && gone[0] <= elapsed[i]; gone = gone[1:] {
+			marks |= series.Reset
 		}
 		switch {
 		case c.Overflow == counter.Gauge:

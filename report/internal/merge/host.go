@@ -124,7 +124,9 @@ func (m *hostMerge) addColumn(metric *Metric, bins *series.Bins, t *record.Track
 			if outside := to - from - (inTo - inFrom); outside > t.Every/50 && value > 0 && !gauge {
 				value, marks = value-series.Share(value, outside, to-from), marks|series.Estimate
 			}
-			from, to = inFrom, inTo
+			if from, to = inFrom, inTo; value > 0 && max(r.askedFrom-from, to-r.askedTo) > t.Every/50 {
+				marks |= series.Estimate // some of it may lie outside what was asked for
+			}
 		}
 		for _, span := range m.sharers {
 			if from < m.Origin+span.To && to > m.Origin+span.From {

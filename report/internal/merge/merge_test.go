@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -135,6 +136,10 @@ func TestHostsAreAlignedByTime(t *testing.T) {
 	if got := window.Sum.Metric("xmit_bytes").Total; got.Value != 168 || got.Marks != 0 {
 		t.Errorf("the window holds %+v, want 168", got)
 	}
+	window = merged(t, p, func(*Result) (from, to series.Micros, err error) { return epoch + 5*second/2, epoch + 4*second, nil })
+	if got := window.Sum.Metric("xmit_bytes").Total; got.Value != 168 || got.Marks != series.Estimate {
+		t.Errorf("a window that begins inside a step holds %+v, want an estimate of 168", got)
+	}
 }
 
 func TestAClockStepMovesNoTraffic(t *testing.T) {
@@ -193,10 +198,11 @@ func wander(t *rapid.T, p capture.Plan, name string) (words uint64) {
 }
 
 func TestTotalsSurviveAnySplitGapAndResampling(t *testing.T) {
-	scratch := t.TempDir()
+	scratch, runs := t.TempDir(), 0
 	rapid.Check(t, func(t *rapid.T) {
-		dir, err := os.MkdirTemp(scratch, "")
-		must(t, err)
+		runs++
+		dir := filepath.Join(scratch, strconv.Itoa(runs))
+		must(t, os.Mkdir(dir, 0o700))
 		p := plan(dir)
 		p.Manifest.TableFormat = rapid.SampledFrom([]table.Format{table.Parquet, table.CSV}).Draw(t, "format")
 		want := []uint64{4 * wander(t, p, "a"), 4 * wander(t, p, "b")}

@@ -36,6 +36,9 @@ type Result struct {
 	Notes                    []record.Note
 	// NotStored is the first failure to store a host aggregate.
 	NotStored error
+
+	// askedFrom and askedTo are the window before it was widened.
+	askedFrom, askedTo series.Micros
 }
 
 // Signal finds the series of a kind's metric, or returns nil.

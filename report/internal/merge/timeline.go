@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -124,9 +125,12 @@ func (r *Result) span(window Window) error {
 		if err != nil {
 			return err
 		}
-		if from > r.End || to < r.Start || to < from {
+		if to < from && from <= r.End && to >= r.Start {
+			return errors.New("the window ends before it begins")
+		} else if from > r.End || to < r.Start {
 			return fmt.Errorf("the window is outside the recording, which runs from %s to %s", stamp(r.Start), stamp(r.End))
 		}
+		r.askedFrom, r.askedTo = from, to
 		from, to = max(r.Start, from.Floor(interval)), min(r.End, (to+interval-1).Floor(interval))
 		r.Start, r.End, r.Windowed = from, to, from > r.Start || to < r.End
 	}
