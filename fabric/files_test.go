@@ -61,6 +61,9 @@ func TestSavedOutput(t *testing.T) {
 			t.Errorf("%v: %s, want %s", id, got, want)
 		}
 	}
+	if got := shown(readingOf(t, s.Sweep, fabric.PortID{Node: 0xa0, Port: 2}), "inactive_discards", "dlid_mapping_errors"); got != "0 ?" {
+		t.Errorf("the rest of the discards' breakdown, and that of receive errors: %s", got)
+	}
 	if got := reasons(s.Sweep); len(got) != 1 || got[fabric.PortID{Node: 0x30, Port: 1}] != fabric.NoAnswer {
 		t.Errorf("missing: %v", got)
 	}

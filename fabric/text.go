@@ -74,7 +74,10 @@ func (d *Diff) WriteText(w io.Writer) error {
 	var p page
 	p.line("%d ports, %v from %s", len(d.Ports), d.To.Sub(d.From).Round(time.Millisecond), d.From.UTC().Format(time.RFC3339))
 	rose := d.rows(PortDiff.errorText)
-	if len(rose) == 0 {
+	if !slices.ContainsFunc(d.Ports, func(port PortDiff) bool { return len(port.Deltas) > 0 }) {
+		p.line("")
+		p.line("No port has counters in both snapshots.")
+	} else if len(rose) == 0 {
 		p.line("")
 		p.line("No error rose among the counters that were read.")
 	}

@@ -53,6 +53,10 @@ Examples:
 				if err != nil {
 					return usageError{err}
 				}
+				// No error, since it may come from the settings of a pusher of views.
+				if every > 0 && (len(in.args) > 0 || age > 0) {
+					in.say("--every is for views only, so this runs once")
+				}
 				switch {
 				case len(in.args) > 0 && age > 0:
 					return usagef("give a SESSION or --prune, not both")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ibprof/ibprof/fabric"
 	"github.com/ibprof/ibprof/internal/exporter"
 	"github.com/ibprof/ibprof/internal/exporter/fabricview"
 	"github.com/ibprof/ibprof/internal/job"
@@ -49,9 +50,22 @@ func (f *fabricViewFlags) collector(run *viewRun, sysfs string, timeout time.Dur
 	if err != nil {
 		return exporter.Collector{}, err
 	}
-	run.cleanups = append(run.cleanups, sweeper.Close)
+	run.cleanups = append(run.cleanups, func() { closeWithin(2*time.Second, sweeper) })
 	saved := len(o.Files) > 0
 	return fabricview.Collector(fabricview.Options{Fabric: sweeper, FromFile: saved, Reset: f.resets(run.environ) && !saved, Log: run.log}), nil
+}
+
+// closeWithin does not wait for a sweep that is stuck, as on a hung mount.
+func closeWithin(limit time.Duration, sweeper *fabric.Sweeper) {
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		sweeper.Close()
+	}()
+	select {
+	case <-closed:
+	case <-time.After(limit):
+	}
 }
 
 // resets takes only a plain yes from the old tool's variable.

@@ -132,6 +132,7 @@ func TestViewMistakes(t *testing.T) {
 	viewArgs("push", "--pushgateway", "127.0.0.1:0", "--prune", "1d", missing).expect(t, 2, "not both")
 	viewArgs("serve", "--web.listen-address", "9683").expect(t, 2, "HOST:PORT")
 	viewArgs("serve", "--web.listen-address", "127.0.0.1:0", "--web.config.file", missing).expect(t, 1, missing)
+	viewArgs("push", "--pushgateway", "127.0.0.1:0", "--prune", "1d", "--every", "1h").expect(t, 1, "runs once")
 	viewArgs("push").expect(t, 2, "--pushgateway")
 	viewArgs("push", "--pushgateway", "http://me:pw@127.0.0.1:0").expect(t, 2, "holds a login")
 }

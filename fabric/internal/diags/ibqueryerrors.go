@@ -175,11 +175,19 @@ func detailsOf(sum string) uint16 {
 }
 
 // setDetail goes by the sum that a detail follows and by its place, because
-// --details prints each breakdown under the other one's names.
+// --details prints each breakdown under the other one's names. So it has names
+// for only four kinds of receive errors. It leaves out zeros, but one detail
+// shows that the device answered for the others.
 func (r *row) setDetail(attribute uint16, printed counter.Counter, raw uint64) {
+	lastPrinted := counter.Named("dlid_mapping_errors").Narrow.Bit
 	for _, c := range model.Table() {
-		if attribute != 0 && c.Narrow == (counter.Field{Attribute: attribute, Bit: printed.Narrow.Bit}) {
+		if attribute == 0 || c.Narrow.Attribute != attribute {
+			continue
+		}
+		if _, has := r.counters.Get(c.Name); c.Narrow.Bit == printed.Narrow.Bit {
 			r.counters.Set(c.Name, model.Value{Raw: raw})
+		} else if !has && c.Narrow.Bit <= lastPrinted {
+			r.counters.Set(c.Name, model.Value{})
 		}
 	}
 }

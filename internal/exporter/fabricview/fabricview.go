@@ -70,7 +70,7 @@ func (v *view) sweep(ctx context.Context, page *metric.Page) error {
 		v.ports = newDirectory(snapshot.Topology)
 	}
 	full := v.ports.addReadings(page, snapshot.Sweep.Readings)
-	err = v.ports.addFailures(page, snapshot.Sweep)
+	err = v.ports.addFailures(page, snapshot.Sweep, v.FromFile)
 	if v.Reset {
 		v.clear(ctx, full)
 	}

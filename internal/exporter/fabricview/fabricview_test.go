@@ -115,3 +115,39 @@ func TestOnlyAFullCounterIsClearedAndOnlyIfAsked(t *testing.T) {
 		}
 	}
 }
+
+// swept always gives the same sweep of one simulated cable, from port 1 of node 1 to that of node 2.
+type swept struct {
+	Fabric
+	sweep fabric.Sweep
+}
+
+func (f swept) Sweep(context.Context) (*fabric.Snapshot, error) {
+	node := func(guid, peer fabric.GUID) fabric.Node {
+		return fabric.Node{GUID: guid, Ports: []fabric.Port{{Number: 1, Peer: fabric.PortID{Node: peer, Port: 1}}}}
+	}
+	return &fabric.Snapshot{Topology: &fabric.Topology{Nodes: []fabric.Node{node(1, 2), node(2, 1)}}, Sweep: &f.sweep}, nil
+}
+
+func TestACrashOfIbqueryerrorsIsAFailure(t *testing.T) {
+	near := fabric.Reading{PortID: fabric.PortID{Node: 1, Port: 1}}
+	traffic, whole, down := near, near, near
+	traffic.Counters.Set("xmit_words", fabric.Value{Raw: 5})
+	whole.Counters.Set("link_downed", fabric.Value{})
+	down.State = fabric.Down
+	far := []fabric.Missing{{Port: fabric.PortID{Node: 2, Port: 1}, Reason: fabric.NotListed}}
+	for name, c := range map[string]struct {
+		sweep fabric.Sweep
+		live  float64
+	}{
+		"no errors":      {fabric.Sweep{Readings: []fabric.Reading{traffic}}, 0},
+		"cut short":      {fabric.Sweep{Readings: []fabric.Reading{whole}, Missing: far}, 0},
+		"a pulled cable": {fabric.Sweep{Readings: []fabric.Reading{down}, Missing: far}, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for fromFile, want := range map[bool]float64{false: c.live, true: 1} {
+				gather(t, open(t, Options{Fabric: swept{sweep: c.sweep}, FromFile: fromFile})).Expect(t, promlab.Series{"infiniband_scrape_ok": want})
+			}
+		})
+	}
+}

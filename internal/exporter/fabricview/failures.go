@@ -13,9 +13,13 @@ import (
 
 // addFailures gives what was not read under the names that infiniband-exporter
 // has for ibqueryerrors's warnings, and returns it as an error.
-func (d *directory) addFailures(page *metric.Page, sweep *fabric.Sweep) error {
-	// Saved output lists only ports with errors, so a gap there is no failure.
-	unlisted := func(m fabric.Missing) bool { return m.Reason == fabric.NotListed }
+func (d *directory) addFailures(page *metric.Page, sweep *fabric.Sweep, saved bool) error {
+	down, blind := survey(sweep.Readings)
+	// Saved output lists only ports with errors, and no output those behind a
+	// link that is down, so those gaps are no failures.
+	unlisted := func(m fabric.Missing) bool {
+		return m.Reason == fabric.NotListed && (saved || down[d.end(m.Port).peer])
+	}
 	unread := fabric.Sweep{Readings: sweep.Readings, Missing: slices.DeleteFunc(slices.Clone(sweep.Missing), unlisted)}
 	page.Gauge("ibprof_fabric_unread_ports", "Ports that the last sweep did not read.").Int(metric.With(), int64(len(unread.Missing)))
 
@@ -36,8 +40,25 @@ func (d *directory) addFailures(page *metric.Page, sweep *fabric.Sweep) error {
 		return errors.New(unread.Shortfall())
 	case len(undiscovered) > 0:
 		return fmt.Errorf("discovery failed in %d places, which infiniband_bad_status_error lists", len(undiscovered))
+	case blind > 0 && !saved:
+		return fmt.Errorf("the error counters of %d of %d ports were not read", blind, len(sweep.Readings))
 	}
 	return nil
+}
+
+// survey finds the ports that are down, and counts those that gave traffic but
+// no errors: through infiniband-diags these come from two runs, which fail apart.
+func survey(readings []fabric.Reading) (down map[fabric.PortID]bool, blind int) {
+	down = map[fabric.PortID]bool{}
+	for i := range readings {
+		r := &readings[i]
+		if cmp.Or(r.State, fabric.Active) != fabric.Active {
+			down[r.PortID] = true
+		} else if _, has := r.Counters.Get("link_downed"); !has && !r.Counters.Empty() {
+			blind++
+		}
+	}
+	return down, blind
 }
 
 func (d *directory) addUnread(page *metric.Page, sweep *fabric.Sweep) {

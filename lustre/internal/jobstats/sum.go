@@ -156,6 +156,7 @@ type Total struct {
 	Amounts
 	Operations map[string]uint64 // each metadata operation
 	Targets    []TargetTotal     // by name; only those that the job used
+	Dumped     []string          // all targets that the dumps show, by name; nil if one has no name
 	Restarts   int               // entries that expired or were cleared, and began again
 	AtLeast    bool              // some of the job's I/O may be missing
 	Notes      []string          // why, and what was assumed
@@ -229,6 +230,9 @@ func (s *Sum) total(filesystem string, names []string) Total {
 		if len(t.entries) > 0 {
 			total.Targets = append(total.Targets, one)
 		}
+	}
+	if !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, "#") }) {
+		total.Dumped = names
 	}
 	note := func(applies, lowers bool, text string) {
 		if applies {

@@ -16,7 +16,7 @@ import (
 
 // Lustre is the job's I/O beside the servers' load.
 type Lustre struct {
-	// Filesystems come in order of the job's bytes, most first, and then by name.
+	// Filesystems come in order of the job's bytes and metadata operations, most first, and then by name.
 	Filesystems []*Filesystem
 	// Servers are SeaStream's node_stats. Their gauges' steps are those of ServerGrid.
 	Servers []lustre.ServerLoad
@@ -156,21 +156,15 @@ func (r *Result) addLustre(ctx context.Context, s, site *session.Session) {
 	}
 	for _, fs := range l.Filesystems {
 		slices.SortFunc(fs.Targets, func(a, b *LustreTarget) int { return cmp.Compare(a.Name, b.Name) })
+		fs.markUnheardOSTs()
 		fs.findShare()
 	}
 	slices.SortFunc(l.Filesystems, func(a, b *Filesystem) int {
-		return cmp.Or(cmp.Compare(b.jobBytes(), a.jobBytes()), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(slices.Compare(b.jobUse(), a.jobUse()), cmp.Compare(a.Name, b.Name))
 	})
 	r.Lustre = l
 	r.noteUnmatched()
 	r.dropOutdatedNotes()
-}
-
-func (fs *Filesystem) jobBytes() uint64 {
-	if fs.Client == nil {
-		return 0
-	}
-	return fs.Client.Bytes().Value
 }
 
 func (r *Result) lustreNote(code, format string, args ...any) {
@@ -202,14 +196,15 @@ func (r *Result) addJobStats(l *Lustre, s *session.Session, settings lustredata.
 	if err != nil {
 		r.lustreNote("damaged", "%v", err)
 	}
-	for i, total := range totals {
+	for _, total := range totals {
 		at := slices.IndexFunc(l.Filesystems, func(fs *Filesystem) bool {
 			return fs.JobStats == nil && (fs.Name == total.Filesystem || fs.Server != nil && fs.Server.Name == total.Filesystem)
 		})
 		if at < 0 {
 			at, l.Filesystems = len(l.Filesystems), append(l.Filesystems, &Filesystem{Name: cmp.Or(total.Filesystem, unnamed)})
 		}
-		l.Filesystems[at].JobStats = &totals[i]
+		l.Filesystems[at].JobStats = &total
+		l.Filesystems[at].markUndumped()
 		if total.AtLeast {
 			r.lustreNote("job-stats", "The job_stats total of %s is a lower bound: %s.", l.Filesystems[at].Name, strings.Join(total.Notes, "; "))
 		} else if len(total.Notes) > 0 {

@@ -103,10 +103,11 @@ func lustreJobStats(fs *merge.Filesystem) string {
 // lustreTargets names the busiest OST, by the job's bytes if it has any.
 func lustreTargets(fs *merge.Filesystem) string {
 	whose, load := "the job's", func(t *merge.LustreTarget) uint64 { return t.Client.Read.Total.Value + t.Client.Write.Total.Value }
-	if !slices.ContainsFunc(fs.Targets, func(t *merge.LustreTarget) bool { return load(t) > 0 }) {
+	osts := slices.DeleteFunc(slices.Clone(fs.Targets), func(t *merge.LustreTarget) bool { return t.MDT })
+	if !slices.ContainsFunc(osts, func(t *merge.LustreTarget) bool { return load(t) > 0 }) {
+		osts = slices.DeleteFunc(osts, func(t *merge.LustreTarget) bool { return !t.Server.Bytes().Known })
 		whose, load = "all", func(t *merge.LustreTarget) uint64 { return t.Server.Bytes().Value }
 	}
-	osts := slices.DeleteFunc(slices.Clone(fs.Targets), func(t *merge.LustreTarget) bool { return t.MDT })
 	var sum uint64
 	for _, t := range osts {
 		sum += load(t)
