@@ -188,7 +188,8 @@ func TestLustreWithoutDebugfsIsEstimated(t *testing.T) {
 	histogram(8)
 	page, _ := run.finish()
 	wantText(t, page, "mount -t debugfs", "The job's figures are estimates")
-	if notes := strings.Count(page, "\n  - "); notes != 1 {
+	_, remarks, _ := strings.Cut(page, "Notes on the data")
+	if notes := strings.Count(remarks, "\n  - "); notes != 1 {
 		t.Errorf("%d notes in\n%s", notes, page)
 	}
 	r := lustreRead(t, sh, "s")
@@ -202,7 +203,9 @@ func TestLustreWithoutDebugfsIsEstimated(t *testing.T) {
 
 func TestLustreAbsenceIsSilentUnlessAskedFor(t *testing.T) {
 	sh, _ := lustreShell(t)
-	if r := sh.Try("run", "-o", "all", "--sources", "hca,host,lustre,seastream", "--", "true"); strings.Contains(r.Stderr, "Lustre ") || strings.Contains(r.Stderr, "SeaStream") {
+	r := sh.Try("run", "-o", "all", "--sources", "hca,host,lustre,seastream", "--", "true")
+	// Only the verdict says that storage was not observed.
+	if rest := strings.Replace(r.Stderr, "No Lustre client was recorded", "", 1); strings.Contains(rest, "Lustre ") || strings.Contains(rest, "SeaStream") {
 		t.Errorf("it says\n%s", r.Stderr)
 	}
 	wantText(t, sh.Run("report", "all", "--format", "json"), `"lustre": { "client_state": "none", "client": [], "server": [],`)
