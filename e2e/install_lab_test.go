@@ -90,7 +90,7 @@ func installInSlurm(t *testing.T, deb, version string) {
 		mount -t overlay -o lowerdir=/usr,upperdir=/tmp/upper,workdir=/tmp/work usr /usr; `+install)
 	wantText(t, on(nodes, "command -v ibprof; ibprof version"), "/usr/bin/ibprof "+version)
 	wantText(t, on(nodes, "ibprof doctor --checks settings,scheduler"), "Prolog and Epilog run ibprof", "0 failures, 0 warnings")
-	if complaints := on(nodes[:1], "systemd-analyze verify /usr/lib/systemd/system/ibprof-* 2>&1"); strings.Contains(complaints, "ibprof") {
+	if complaints := on(nodes[:1], "systemd-analyze verify --man=no /usr/lib/systemd/system/ibprof-* 2>&1 || echo ibprof is refused"); strings.Contains(complaints, "ibprof") {
 		t.Errorf("systemd says of the units:\n%s", complaints)
 	}
 
