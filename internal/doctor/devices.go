@@ -75,7 +75,7 @@ func describePort(p record.Port) Result {
 			fix = "Start a subnet manager: opensm, or a switch's."
 		}
 		return result(Warning, "%s is %s, and carries no traffic.", p.Object, cmp.Or(p.State, "in an unknown state")).
-			fix("%s If the port is not in use: --devices %s", fix, quote("!"+p.Object.String()))
+			fix("%s If the port is not in use: --devices %s", fix, quote("!"+p.String()))
 	}
 	rate := "an unknown rate"
 	if p.DataBitsPerSecond > 0 {
@@ -87,7 +87,9 @@ func describePort(p record.Port) Result {
 // pegged finds the counters that have stopped at the end of their range.
 func pegged(port record.Object, groups []*record.Group) []Result {
 	// The kernel offers unicast counters only beside traffic counters of 64 bits.
-	wide := slices.ContainsFunc(groups, func(g *record.Group) bool { return g.Object == port && slices.Contains(g.Names, "unicast_xmit_packets") })
+	wide := slices.ContainsFunc(groups, func(g *record.Group) bool {
+		return g.Object == port && slices.Contains(g.Names, "unicast_xmit_packets")
+	})
 	var names []string
 	for _, g := range groups {
 		for i, name := range g.Names {
