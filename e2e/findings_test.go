@@ -66,3 +66,32 @@ func TestFindingsServeScriptsAndSearches(t *testing.T) {
 	}
 	wantText(t, sh.Try("list", "--finding", "link-error").Stderr, "is not one of link-errors")
 }
+
+func TestFindingsNameARailThatWasDownBeforeTheJob(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	// No host has a cable in its third port.
+	for i, host := range []string{"n1", "n2", "n3"} {
+		sysfs := t.TempDir()
+		var up []faketree.Port
+		for rail, name := range []string{"mlx5_0", "mlx5_1", "mlx5_2"} {
+			if port := faketree.Add(t, filepath.Join(sysfs, "class"), name, uint64(1+3*i+rail), ndr); rail == 2 || rail == 1 && host == "n2" {
+				port.Write("state", "1: DOWN")
+			} else {
+				up = append(up, port)
+			}
+		}
+		sh.Run("start", "-o", "s", "--host", host, "--sysfs", sysfs, "--sources", "hca")
+		for _, port := range up {
+			port.Count(faketree.XmitData, 1e9)
+		}
+		sh.Run("stop", "-o", "s", "--host", host)
+	}
+	found := product.Decode[findingsReport](t, sh.Run("report", "s", "--format", "json")).Findings
+	if len(found) != 1 || found[0].Code != "link-degraded" || !slices.Equal(found[0].Subjects, []string{"n2/mlx5_1:1"}) {
+		t.Errorf("the findings are %+v", found)
+	}
+	wantText(t, sh.Try("list", ".", "--finding", "link-degraded").Stderr, "1 unmerged session not searched")
+	sh.Run("merge", "s")
+	wantText(t, sh.Run("list", ".", "--finding", "link-degraded"), "link-degraded")
+}

@@ -28,7 +28,8 @@ type diagnosis struct {
 		From, To                               time.Time
 		Evidence                               map[string]float64
 	}
-	text string
+	text  string
+	lines int
 }
 
 func diagnose(t *testing.T, sc scenario.Scenario, o report.Options, prepare ...func(*session.Job)) (d diagnosis) {
@@ -49,7 +50,7 @@ func diagnose(t *testing.T, sc scenario.Scenario, o report.Options, prepare ...f
 		if err := r.Write(&text, report.Text); err != nil {
 			return err
 		}
-		d.text = strings.Join(strings.Fields(text.String()), " ")
+		d.text, d.lines = strings.Join(strings.Fields(text.String()), " "), strings.Count(text.String(), "\n")
 		if err := r.Write(&data, report.JSON); err != nil {
 			return err
 		}
@@ -105,6 +106,9 @@ func TestDemoNamesItsCableAndItsNeighbour(t *testing.T) {
 	if f := d.Findings[1]; !slices.Contains(f.Subjects, "job:4738") || f.To.Sub(f.From) < 60*time.Second || f.To.Sub(f.From) > 80*time.Second {
 		t.Errorf("the neighbour is %+v", f)
 	}
+	if d.lines > 66 {
+		t.Errorf("the report has %d lines, which is more than a page", d.lines)
+	}
 	if at := []int{0, strings.Index(d.text, "Verdict"), strings.Index(d.text, "Findings"), strings.Index(d.text, "RDMA traffic")}; !slices.IsSorted(at) {
 		t.Errorf("the verdict does not come first:\n%s", d.text)
 	}
@@ -157,6 +161,19 @@ func TestErrorsCountOnlyWhereTheyRoseAndByThreshold(t *testing.T) {
 	}
 	diagnose(t, sc, report.Options{Window: report.Window{To: "30s"}}).want(t)
 	diagnose(t, sc, report.Options{Thresholds: report.Thresholds{Errors: 500, Retries: 100}}).want(t, "info link-errors node0002/mlx5_0:1")
+}
+
+func TestFullErrorCountersAndCutReadingsAreOwnedUpTo(t *testing.T) {
+	t.Parallel()
+	d := diagnose(t, withFaults(false, sim.Fault{Kind: sim.OldErrors, At: sim.Cable{Host: 3}, Rate: 1e6}), report.Options{})
+	if want := "No fault showed on 3 ports. The errors of 1 more are unknown."; d.Verdict.Links.Reason != want {
+		t.Errorf("the verdict is %q, want %q", d.Verdict.Links.Reason, want)
+	}
+	// Errors are read at 30 s and 60 s, and these come after the window.
+	late := withFaults(false, sim.Fault{Kind: sim.Corrupt, At: sim.Cable{Host: 1}, Rate: 2, Window: sim.Window{From: 50 * time.Second, To: 55 * time.Second}})
+	if d = diagnose(t, late, report.Options{Window: report.Window{To: "45s"}}); !strings.Contains(d.text, "rose by about 15. The window cuts through a reading") {
+		t.Errorf("a share of a reading passes for a count:\n%s", d.text)
+	}
 }
 
 func TestManyBadCablesShareAFindingThatNamesThemAll(t *testing.T) {

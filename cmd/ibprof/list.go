@@ -58,6 +58,9 @@ Examples:
 					// A time in whole seconds means all of that second.
 					filter.From, filter.To = at, at.Truncate(time.Second).Add(time.Second-1)
 				}
+				if n := unsearched(entries, filter); n > 0 {
+					in.say("%s not searched for findings; \"ibprof merge SESSION\" finds them", units.Plural(n, "unmerged session"))
+				}
 				entries = slices.DeleteFunc(entries, func(e catalog.Entry) bool { return !filter.Matches(e) })
 				if asJSON() {
 					return writeJSON(in.stdout, struct {
@@ -87,8 +90,34 @@ func writeJSON[T any](w io.Writer, v T) error {
 	return out.Encode(v)
 }
 
+// unmerged reports whether a session's findings are unknown, rather than none.
+func unmerged(e catalog.Entry) bool {
+	if e.XmitBytes != nil || len(e.Findings) > 0 || e.Brief != nil {
+		return false
+	}
+	stored, err := session.ReadSummary(e.Dir)
+	return err != nil || stored.State != e.State || e.State == session.Running
+}
+
+// unsearched counts the sessions that a search by finding might have matched.
+func unsearched(entries []catalog.Entry, filter catalog.Filter) (n int) {
+	if len(filter.Findings) == 0 && filter.Subject == "" {
+		return 0
+	}
+	filter.Findings, filter.Subject = nil, ""
+	for _, e := range entries {
+		if filter.Matches(e) && unmerged(e) {
+			n++
+		}
+	}
+	return n
+}
+
 // gravest gives the code of a session's first warning, and the number of others.
 func gravest(e catalog.Entry) string {
+	if unmerged(e) {
+		return "unknown"
+	}
 	warnings := slices.DeleteFunc(slices.Clone(e.Findings), func(f session.Finding) bool { return f.Severity == "info" })
 	switch len(warnings) {
 	case 0:

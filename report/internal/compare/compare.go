@@ -18,6 +18,9 @@ import (
 const Caveat = "These are two single runs. They show what differed, but not whether that is more than chance, nor what caused what. " +
 	"Repeat the runs before you rely on a small difference."
 
+// Absent stands for the empty side of a Setting.
+const Absent = "none recorded"
+
 // Run is one side of a comparison.
 type Run struct {
 	*merge.Result
@@ -152,6 +155,21 @@ func (p FindingPair) Where() string {
 		return "only in A"
 	}
 	return "in both"
+}
+
+// Doubt says so if the run without the finding could not have shown it, and is
+// otherwise empty.
+func (c *Comparison) Doubt(p FindingPair) string {
+	for _, v := range c.Verdicts {
+		switch {
+		case v.Area != p.Either().Area:
+		case p.A == nil && v.A == findings.NotObserved:
+			return "A may have had it too: that was not observed there."
+		case p.B == nil && v.B == findings.NotObserved:
+			return "B may have had it too: that was not observed there."
+		}
+	}
+	return ""
 }
 
 func pairFindings(a, b []findings.Finding) []FindingPair {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ibprof/ibprof/report/internal/page"
 )
@@ -18,7 +19,7 @@ func (c *Comparison) Page() page.Page {
 	}
 	setup := page.Section{Heading: "Set up differently"}
 	for _, s := range c.Setup {
-		shown := func(value string) string { return page.Shorten(cmp.Or(value, "none"), 200) }
+		shown := func(value string) string { return page.Shorten(cmp.Or(value, Absent), 200) }
 		setup.Add(page.Item(fmt.Sprintf("%s: %s in A, %s in B", s.Name, shown(s.A), shown(s.B))))
 	}
 	caveat := page.Section{Heading: "How far to trust this"}
@@ -40,7 +41,7 @@ func (c *Comparison) findingsSection() page.Section {
 			s.Add(page.Item(text + ": " + f.Message))
 			continue
 		}
-		s.Add(page.Item(text + ". " + f.Message))
+		s.Add(page.Item(strings.TrimSpace(text + ". " + f.Message + " " + c.Doubt(p))))
 	}
 	if len(c.Findings) == 0 {
 		s.Add(page.Paragraph("Neither run has a finding."))

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ibprof/ibprof/internal/counter"
 	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
 )
 
 const (
@@ -36,6 +37,7 @@ type cable struct {
 type rise struct {
 	end, counter string
 	count        float64
+	marks        series.Marks
 	span
 }
 
@@ -50,7 +52,7 @@ func (q *inquiry) gatherCables() {
 		c := &cable{ends: []string{p.name}, host: p.host.Name, port: p}
 		q.cables, q.cableAt[p.name] = append(q.cables, c), c
 		for _, m := range p.Metrics {
-			c.note(rise{p.name, m.Name, float64(m.Total.Value), span{m.From, m.To}})
+			c.note(rise{p.name, m.Name, float64(m.Total.Value), m.Total.Marks, span{m.From, m.To}})
 		}
 		q.noteStates(c)
 	}

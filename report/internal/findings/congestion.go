@@ -218,7 +218,7 @@ func (q *inquiry) stalledPorts() {
 	}
 	slices.SortStableFunc(ports, func(a, b *port) int { return cmp.Compare(b.stalled.mean(), a.stalled.mean()) })
 	f := Finding{Code: Congestion, Severity: Warning, Area: Fabric, Actor: Administrator, Subjects: portNames(ports),
-		Message: fmt.Sprintf("%s stalled, for up to about %s of the time. These are victims: the link that held them back was not seen.",
+		Message: fmt.Sprintf("%s stalled, for up to about %s of the time. Only victims were seen, not the link that held them back.",
 			some(portNames(ports)), units.Percent(stalls.peak)),
 		Advice:   "Record the fabric too (--sources, or a site recorder), so that the root can be named.",
 		Evidence: []Figure{countOf("ports", "stalled ports", float64(len(ports))), shareOf("stall", "stalled (estimate)", stalls.peak)}}

@@ -83,11 +83,18 @@ func (q *inquiry) blindPorts() {
 	}
 }
 
-// watchesErrors reports whether a rise in errors would have shown on a port.
+// watchesErrors reports whether a rise in errors would have shown on a port. One
+// full counter is enough to hide it, and a bad cable is what fills one.
 func (p *port) watchesErrors() bool {
 	watched := false
 	for _, m := range p.Metrics {
-		watched = watched || counter.Named(m.Name).Class == counter.LinkError && m.Total.Known && m.Total.Marks&series.Saturated == 0
+		if counter.Named(m.Name).Class != counter.LinkError {
+			continue
+		}
+		if m.Total.Marks&series.Saturated != 0 {
+			return false
+		}
+		watched = watched || m.Total.Known
 	}
 	return watched
 }

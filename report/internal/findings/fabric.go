@@ -28,7 +28,7 @@ func (q *inquiry) gatherFabricCables() {
 	}
 	for _, e := range f.Errors {
 		if e.Job {
-			q.cableOf(e.Cable).note(rise{e.At.String(), e.Counter, float64(e.Count.Value), between(e.From, e.To)})
+			q.cableOf(e.Cable).note(rise{e.At.String(), e.Counter, float64(e.Count.Value), e.Count.Marks, between(e.From, e.To)})
 		}
 	}
 	for _, o := range f.Outages {

@@ -2,6 +2,7 @@ package findings
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ibprof/ibprof/internal/record"
 	"github.com/ibprof/ibprof/internal/units"
@@ -9,7 +10,11 @@ import (
 
 // linkDegraded reports cables that are narrower or slower than they should be.
 func (q *inquiry) linkDegraded() {
+	users := q.usersOfPorts()
 	q.reportCables(func(c *cable) (Finding, span, bool) {
+		if f, found := q.downThroughout(c, users); found {
+			return f, span{}, true
+		}
 		if c.rate.bytes == 0 || c.rate.bytes >= c.best.bytes {
 			return Finding{}, span{}, false
 		}
@@ -23,8 +28,53 @@ func (q *inquiry) linkDegraded() {
 			Message:  fmt.Sprintf("%s ran at %s, %s of the %s %s.", c.title(), c.rate.name, left.Text, c.best.name, c.against),
 			Advice:   c.mend("Reseat or replace the cable, and check the port's configured width and speed."),
 			Evidence: []Figure{byteRateOf("link", "link rate", c.rate.bytes), byteRateOf("expected", "expected", c.best.bytes), left}}
+		if c.against == ofPeers {
+			f.Advice += " An older adapter or switch would look the same."
+		}
 		return f, c.slowSince, true
 	})
+}
+
+const ofPeers = "of its peers"
+
+// usersOfPorts has, under a port's name, an entry for each host that carried
+// traffic on it: the number of links that this host had.
+func (q *inquiry) usersOfPorts() map[record.Object][]int {
+	users := map[record.Object][]int{}
+	for _, p := range q.ports {
+		if q.inUse(p) {
+			users[p.Object.Object] = append(users[p.Object.Object], p.host.links())
+		}
+	}
+	return users
+}
+
+func (h *host) links() (n int) {
+	for _, p := range h.ports {
+		if slices.ContainsFunc(p.History, isUp) {
+			n++
+		}
+	}
+	return n
+}
+
+// downThroughout tells a rail that failed before the job from a port without a
+// cable: most hosts used that port, and had more links for it.
+func (q *inquiry) downThroughout(c *cable, users map[record.Object][]int) (Finding, bool) {
+	p := c.port
+	if p == nil || c.cause != nil || len(p.History) == 0 || slices.ContainsFunc(p.History, isUp) || 2*len(users[p.Object.Object]) <= len(q.hosts) {
+		return Finding{}, false
+	}
+	own, peers := p.host.links(), 0
+	for _, links := range users[p.Object.Object] {
+		if links > own {
+			peers++
+		}
+	}
+	return Finding{Code: LinkDegraded, Severity: Warning,
+		Message:  fmt.Sprintf("%s was not up at any time, while that port carried traffic on %s.", c.title(), units.Plural(peers, "other host")),
+		Advice:   c.mend("Check that it is plugged in and enabled, and that the subnet manager has brought it up."),
+		Evidence: []Figure{countOf("peers", "hosts that used that port", float64(peers))}}, 2*peers > len(q.hosts)
 }
 
 func rateOfPort(p record.Port) linkRate {
@@ -59,7 +109,7 @@ func (q *inquiry) compareRates() {
 	}
 	for _, p := range q.ports {
 		if c, peers := q.cableAt[p.name], usual[key(p)]; peers.bytes > c.best.bytes {
-			c.best, c.against = peers, "of its peers"
+			c.best, c.against = peers, ofPeers
 		}
 	}
 }

@@ -5,10 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ibprof/ibprof/internal/series"
 	"github.com/ibprof/ibprof/internal/units"
 )
 
-const remoteErrors = "rcv_remote_physical_errors"
+const (
+	remoteErrors = "rcv_remote_physical_errors"
+	cutByWindow  = " The window cuts through a reading, so this may have happened just outside it."
+)
 
 // linkErrors reports cables on which errors rose. Those of a cable that went
 // down are part of that finding.
@@ -23,16 +27,32 @@ func (q *inquiry) linkErrors() {
 			during.widen(r.span)
 		}
 		f := Finding{Code: LinkErrors, Severity: q.errorSeverity(c), Advice: c.mend("Clean, reseat or replace the cable."), Evidence: c.errorFigures()}
-		f.Message = fmt.Sprintf("%s had errors: %s rose by %s", c.title(), worst.counter, units.Count(worst.count))
+		f.Message = fmt.Sprintf("%s had errors: %s rose by %s", c.title(), worst.counter, worst.amount())
 		if len(c.ends) > 1 {
 			f.Message += " at " + worst.end
 		}
-		if f.Message += "."; f.Severity == Info {
+		if f.Message += "."; worst.marks&series.Estimate != 0 {
+			f.Message += cutByWindow
+		}
+		if worst.marks&series.Saturated != 0 {
+			f.Message += " The counter is now full, and misses any more."
+		} else if f.Severity == Info {
 			f.Advice = "So few do no harm. Watch whether they recur."
 		}
 		return f, during, true
 	})
 	q.damageFromAfar()
+}
+
+// amount writes the count no more exactly than it is known.
+func (r rise) amount() string {
+	switch {
+	case r.marks&series.Estimate != 0:
+		return "about " + units.Count(r.count)
+	case r.marks&(series.Saturated|series.Reset|series.Unreadable) != 0:
+		return "at least " + units.Count(r.count)
+	}
+	return units.Count(r.count)
 }
 
 func (c *cable) worstRise() rise {

@@ -1,5 +1,7 @@
 package findings
 
+import "github.com/ibprof/ibprof/internal/series"
+
 // linkFlap reports cables that went down. Once is enough: a connection rarely
 // outlives it.
 func (q *inquiry) linkFlap() {
@@ -12,6 +14,9 @@ func (q *inquiry) linkFlap() {
 			Advice: c.mend("Reseat or replace the cable."), Evidence: []Figure{countOf(linkDowned, "times down", drops)}}
 		if c.stillDown {
 			f.Message += " It was still down at the end."
+		}
+		if c.port != nil && !c.stillDown && c.port.Metric(linkDowned).Total.Marks&series.Estimate != 0 {
+			f.Message += cutByWindow
 		}
 		// A port that the job did not use cannot have hurt it.
 		if c.port != nil && c.port.Traffic().Known && !q.inUse(c.port) && q.othersInUse(c.port) {

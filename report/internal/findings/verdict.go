@@ -58,9 +58,12 @@ func (q *inquiry) linksSeen() (Standing, string) {
 	case up == 0:
 		return NotObserved, "No RDMA port with a link was recorded."
 	case watched == 0:
-		return NotObserved, "No port's error counters could be read."
+		return NotObserved, "The ports' error counters were full, absent or unreadable."
 	}
 	reason := "No fault showed on " + units.Plural(watched, "port") + "."
+	if slices.ContainsFunc(q.found, func(f *Finding) bool { return f.Area == Links }) {
+		reason = "Nothing on " + units.Plural(watched, "port") + " was bad enough for a warning."
+	}
 	if watched < up {
 		reason += fmt.Sprintf(" The errors of %d more are unknown.", up-watched)
 	}
@@ -97,10 +100,38 @@ func (q *inquiry) fabricSeen() (Standing, string) {
 			}
 		}
 	}
-	if 2*watched > rails {
-		return NoEvidence, "The job's ports met no congestion, but " + switches + "."
+	if 2*watched <= rails {
+		return NotObserved, "The ports' wait counters were full or absent, and " + switches + "."
 	}
-	return NotObserved, "The ports' wait counters were full or absent, and " + switches + "."
+	standing, reason := q.stallsSeen(switches)
+	if watched < rails {
+		reason += " The stalls of " + units.Plural(rails-watched, "port") + " are unknown."
+	}
+	return standing, reason
+}
+
+// stallsSeen says what the hosts' ports tell of a fabric that drew no warning.
+func (q *inquiry) stallsSeen(switches string) (Standing, string) {
+	stalled := q.portsWhere(func(p *port) bool { return q.sustained(p.stalled, p.waitSeen) })
+	dropping := q.portsWhere(func(p *port) bool { return p.count("xmit_discards") >= q.limits.Errors })
+	switch {
+	case len(stalled) > 0 && !slices.ContainsFunc(q.hosts, q.isBusy):
+		return NotObserved, some(stalled) + " stalled, but the job moved too little to judge by, and " + switches + "."
+	case len(stalled) > 0:
+		return NoEvidence, "The job's own traffic or links can explain its stalls, but " + switches + "."
+	case len(dropping) > 0 && q.charges(Links) == "":
+		return NotObserved, some(dropping) + " discarded packets for no cause that was seen, and " + switches + "."
+	}
+	return NoEvidence, "The job's ports met no congestion, but " + switches + "."
+}
+
+func (q *inquiry) portsWhere(holds func(*port) bool) (names []string) {
+	for _, p := range q.ports {
+		if holds(p) {
+			names = append(names, p.name)
+		}
+	}
+	return names
 }
 
 // watchesMarks reports whether a RoCE port counts congestion notices.
@@ -130,5 +161,5 @@ func (q *inquiry) storageSeen() (Standing, string) {
 	case len(used) == 0:
 		return NoEvidence, "The job did little I/O on Lustre. Other storage is not seen."
 	}
-	return NoEvidence, "Neither the job's I/O nor others' load on " + some(used) + " drew a warning."
+	return NoEvidence, "No job's load on " + some(used) + " drew a warning."
 }

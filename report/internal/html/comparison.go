@@ -36,7 +36,7 @@ func WriteComparison(w io.Writer, c *compare.Comparison) error {
 	setup := &section{ID: "setup", Title: "Hosts and setup", Remarks: c.Hosts()}
 	var rows [][]cell
 	for _, s := range c.Setup {
-		rows = append(rows, []cell{words(s.Name), sentence(cmp.Or(s.A, "none")), sentence(cmp.Or(s.B, "none"))})
+		rows = append(rows, []cell{words(s.Name), sentence(cmp.Or(s.A, compare.Absent)), sentence(cmp.Or(s.B, compare.Absent))})
 	}
 	setup.addTable((&table{ID: "settings", Title: "Set up differently", Header: []string{"What", "A", "B"}, Align: "lll"}).setRows(rows))
 	v.Sections = slices.DeleteFunc([]*section{figures, overlays(c, v.Axis), setup}, (*section).empty)

@@ -23,20 +23,29 @@ func context(r *merge.Result) page.Section {
 		}
 		t.Rows = append(t.Rows, []string{"CPU busy", "", units.Percent(mean), units.Percent(peak), page.Sparkline(r.Grid.Len, sparkWidth, busy)})
 	}
-	addRate(&t, "net sent", r.Signal(record.KindNet, counter.XmitBytes), "B")
-	addRate(&t, "net received", r.Signal(record.KindNet, counter.RcvBytes), "B")
+	var remarks []string
+	if load.Memory.Known {
+		remarks = append(remarks, "Memory peaked at "+units.Bytes(float64(load.Memory.Value))+" a host.")
+	}
+	if wait, _ := load.Share(load.IOWait); wait >= 0.01 {
+		remarks = append(remarks, "I/O wait was "+units.Percent(wait)+".")
+	}
+	if sent, received := r.Signal(record.KindNet, counter.XmitBytes), r.Signal(record.KindNet, counter.RcvBytes); slight(r, sent) && slight(r, received) {
+		remarks = append(remarks, "Ethernet sent "+units.Bytes(float64(sent.Total.Value))+".")
+	} else {
+		addRate(&t, "net sent", sent, "B")
+		addRate(&t, "net received", received, "B")
+	}
 	if ipoib := r.Signal(record.KindIPoIB, counter.XmitBytes); ipoib != nil && ipoib.Total.Value > 0 {
 		addRate(&t, "IPoIB sent", ipoib, "B")
 	}
-	var remarks []string
-	if load.Memory.Known {
-		remarks = append(remarks, "Memory in use peaked at "+units.Bytes(float64(load.Memory.Value))+" a host.")
-	}
-	if wait, _ := load.Share(load.IOWait); wait >= 0.01 {
-		remarks = append(remarks, "CPUs waited for I/O "+units.Percent(wait)+" of the time.")
-	}
 	s.Add(t, page.Paragraph(strings.Join(remarks, " ")))
 	return s
+}
+
+// slight reports whether traffic is known to be under a thousandth of RDMA's.
+func slight(r *merge.Result, s *merge.Signal) bool {
+	return s != nil && s.Total.Known && s.Total.Marks == 0 && s.Total.Value < r.Sum.Traffic().Value/1000
 }
 
 // busyShare gives the busy part of all CPU time in each step.

@@ -3,6 +3,7 @@ package summary
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ibprof/ibprof/capture/session"
 	"github.com/ibprof/ibprof/internal/record"
@@ -77,13 +78,16 @@ func markItems(r *merge.Result) (items []page.Block) {
 		text string
 	}{
 		{series.Reset, "%s was reset on %s: the total is a lower bound."},
-		{series.Saturated, "%s was saturated (at its maximum) on %s: what it missed is unknown, not zero."},
+		{series.Saturated, "%s was saturated on %s: the rest is unknown, not zero."},
 		{series.Unreadable, "%s was unreadable on %s, for a time or throughout."},
 		{series.Gap, "%s has a gap on %s: rates there are averages, and a part may be missing."},
 		{series.Wrap, "%s wrapped on %s, which is taken to have happened once."},
 		{series.Estimate, "%s is an estimate on %s."},
 	} {
 		if counters, places := marked(r, kind.mark); len(places) > 0 {
+			if len(counters) > 1 {
+				kind.text = strings.NewReplacer("%s was", "%s were", "%s has a gap", "%s have gaps", "%s is an estimate", "%s are estimates").Replace(kind.text)
+			}
 			items = append(items, page.Item(fmt.Sprintf(kind.text, some(counters), some(places))))
 		}
 	}

@@ -54,10 +54,21 @@ func traffic(r *merge.Result) page.Section {
 		remarks = append(remarks, "The mean packet was "+units.Bytes(size)+".")
 	}
 	if r.Sum.Metric(counter.XmitWait).Total.Value > 0 {
-		remarks = append(remarks, "Wait ticks count time in which a port had data and could not send.")
+		remarks = append(remarks, "Wait ticks count time stalled.")
+	}
+	if manyAlike(r) {
+		remarks = append(remarks, balances(r))
 	}
 	s.Add(t, page.Paragraph(strings.Join(remarks, " ")))
 	return s
+}
+
+// manyAlike reports whether a table of some hosts would only repeat one row.
+func manyAlike(r *merge.Result) bool {
+	return len(r.Hosts) > maxRows+1 && even(r.HostBalance) && !slices.ContainsFunc(r.Hosts, func(h *merge.Host) bool {
+		traffic := h.Sum.Traffic()
+		return !traffic.Known || traffic.Marks != 0 || links(h) != links(r.Hosts[0])
+	})
 }
 
 // member is a host, or on a single host a port.
@@ -69,6 +80,9 @@ type member struct {
 // members compares the hosts, or the ports of a single host.
 func members(r *merge.Result) page.Section {
 	s, all := page.Section{Heading: "Hosts"}, []member(nil)
+	if manyAlike(r) {
+		return s
+	}
 	t := page.Table{Header: []string{"", "links", "sent", "received", "peak sent", "of link"}, Align: "llrrrr"}
 	for _, h := range r.Hosts {
 		if len(r.Hosts) > 1 && len(h.Ports()) > 0 {
@@ -90,7 +104,7 @@ func members(r *merge.Result) page.Section {
 	for _, m := range all {
 		t.Rows = append(t.Rows, m.row())
 	}
-	s.Add(t, page.Paragraph(strings.TrimSpace(balance("host", r.HostBalance)+" "+balance("rail", r.RailBalance))))
+	s.Add(t, page.Paragraph(balances(r)))
 	return s
 }
 
@@ -131,14 +145,28 @@ func links(h *merge.Host) string {
 	if len(rates) > 0 && slices.Min(rates) == slices.Max(rates) {
 		return fmt.Sprintf("%d x %s", len(rates), units.With(float64(rates[0]), "b/s"))
 	}
+	if len(rates) == 0 && h.Sum.Traffic().Value > 0 {
+		return "unknown rate"
+	}
 	return fmt.Sprintf("%d up", len(rates))
+}
+
+func even(b *merge.Balance) bool {
+	return b != nil && b.GreatestOverMean < 1.05 && b.LeastOverMean > 0.95
+}
+
+func balances(r *merge.Result) string {
+	if even(r.HostBalance) && even(r.RailBalance) {
+		return "All hosts and rails were within 5% of the mean."
+	}
+	return strings.TrimSpace(balance("host", r.HostBalance) + " " + balance("rail", r.RailBalance))
 }
 
 func balance(what string, b *merge.Balance) string {
 	switch {
 	case b == nil:
 		return ""
-	case b.GreatestOverMean < 1.05 && b.LeastOverMean > 0.95:
+	case even(b):
 		return fmt.Sprintf("All %ss were within 5%% of the mean.", what)
 	}
 	return fmt.Sprintf("The busiest %s (%s) carried %.2f times the mean, the quietest (%s) %.2f.",
