@@ -71,7 +71,7 @@ func (q *inquiry) silentHosts() {
 func (q *inquiry) blindPorts() {
 	var ports []*port
 	for _, p := range q.ports {
-		if p.line() > 0 && p.Traffic().Marks&(series.Saturated|series.Unreadable) != 0 && p.seen.time < (1-q.limits.Gap)*p.host.seen.time {
+		if p.hadLink() && p.Traffic().Marks&(series.Saturated|series.Unreadable) != 0 && p.seen.time < (1-q.limits.Gap)*p.host.seen.time {
 			ports = append(ports, p)
 		}
 	}

@@ -121,6 +121,9 @@ func (p *port) line() float64 {
 	return float64(bits) / 8
 }
 
+// hadLink also holds for a port that carried traffic at a rate that is not known.
+func (p *port) hadLink() bool { return p.line() > 0 || p.Traffic().Value > 0 }
+
 func isUp(p record.Port) bool { return p.State == record.StateActive || p.State == "" }
 
 // count is what a counter of the port rose by, as far as that is known.

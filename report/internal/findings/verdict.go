@@ -48,7 +48,7 @@ func (q *inquiry) charges(area Area) string {
 func (q *inquiry) linksSeen() (Standing, string) {
 	var up, watched int
 	for _, p := range q.ports {
-		if p.line() > 0 || p.Traffic().Value > 0 {
+		if p.hadLink() {
 			if up++; p.watchesErrors() {
 				watched++
 			}
@@ -100,7 +100,9 @@ func (q *inquiry) fabricSeen() (Standing, string) {
 			}
 		}
 	}
-	if 2*watched <= rails {
+	if rails == 0 {
+		return NotObserved, "No compute port had a link of known rate to judge stalls by, and " + switches + "."
+	} else if 2*watched <= rails {
 		return NotObserved, "The ports' wait counters were full or absent, and " + switches + "."
 	}
 	standing, reason := q.stallsSeen(switches)
