@@ -4,7 +4,7 @@ LDFLAGS := -s -w -X main.version=$(VERSION) -X main.commit=$(COMMIT)
 
 export CGO_ENABLED := 0
 
-.PHONY: build test test-lab lint bench soak dist lab
+.PHONY: build test test-lab race lint bench soak dist lab
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ibprof ./cmd/ibprof
@@ -19,9 +19,16 @@ test:
 test-lab:
 	go test -tags lab -timeout 12m $$(grep -rl --include='*_test.go' '^//go:build lab' . | xargs -n1 dirname | sort -u)
 
+# The tests, and the binary that they run, under the race detector. Detached
+# processes have no stderr, so its reports are gathered in files. Needs a C compiler.
+race:
+	reports=$$(mktemp -d) && \
+	CGO_ENABLED=1 GOFLAGS=-race GORACE="log_path=$$reports/race atexit_sleep_ms=0" go test ./...; status=$$?; \
+	cat "$$reports"/* 2>/dev/null; rmdir "$$reports" && exit $$status
+
 lint:
 	golangci-lint run ./...
-	shellcheck .ci/run scripts/slurm/prolog scripts/pbs/prologue
+	shellcheck .ci/run scripts/slurm/prolog scripts/pbs/prologue packaging/dist.sh
 
 # BENCH narrows it: make bench BENCH=Recorder
 BENCH ?= .

@@ -21,8 +21,8 @@ const (
 // Clock gives the wall clock, and a monotonic time with any origin.
 type Clock func() (wall, monotonic series.Micros)
 
-// SystemClock returns the machine's clock.
-func SystemClock() Clock {
+// systemClock returns the machine's clock.
+func systemClock() Clock {
 	origin := time.Now()
 	return func() (wall, monotonic series.Micros) {
 		now := time.Now()
@@ -62,7 +62,7 @@ func Start(plan Plan, sources []record.Source, clock Clock) (*Recorder, error) {
 	r := &Recorder{plan: plan, clock: clock, carry: newCarry(), ports: map[record.Object]record.Port{},
 		interval: series.Of(plan.Interval), last: record.Stamp{Seq: -1}}
 	if clock == nil {
-		r.clock, r.metered = SystemClock(), true
+		r.clock, r.metered = systemClock(), true
 	}
 	r.slowInterval = max(r.interval, series.Of(plan.SlowInterval).Floor(r.interval))
 	var err error
@@ -211,9 +211,9 @@ func (r *Recorder) nextPart() {
 	_ = r.flush(false) // what is kept waits for the next flush
 }
 
-// Checkpoint ends the part as if the recording ended, and goes on in a new one.
+// checkpoint ends the part as if the recording ended, and goes on in a new one.
 // Once that is shipped, a kill leaves a finished host.
-func (r *Recorder) Checkpoint(reason string) {
+func (r *Recorder) checkpoint(reason string) {
 	r.sample(r.stamp(), record.Reading{Full: true, Last: true}, true)
 	if r.lost == nil {
 		r.store.Event(journal.Event{End: &record.End{Reason: reason, Early: true}})

@@ -51,12 +51,13 @@ func (r *Recorder) Run(controls <-chan Control, ship Shipper, progress Progress,
 			}
 			l.shipIfDue()
 		case c := <-controls:
-			if c.Mark != nil {
+			switch {
+			case c.Mark != nil:
 				r.Mark(*c.Mark)
-			} else if c.Checkpoint != "" {
-				r.Checkpoint(c.Checkpoint)
+			case c.Checkpoint != "":
+				r.checkpoint(c.Checkpoint)
 				l.shipIfDue()
-			} else if c.Stop != nil {
+			case c.Stop != nil:
 				progress.Stopped(r.Stop(*c.Stop))
 				receipt := l.finish(patience)
 				if c.Discard {

@@ -13,7 +13,7 @@ import (
 const (
 	snapshotVersion = 1
 	// maxSnapshot is far above the 50 MB of a fabric of 10,000 hosts.
-	maxSnapshot = 1 << 30
+	maxSnapshot = 256 << 20
 )
 
 // Snapshot is a whole fabric at one time, whichever way it was read.
@@ -35,7 +35,7 @@ func (s *Snapshot) WriteJSON(w io.Writer) error {
 // ReadSnapshot reads a snapshot's file.
 func ReadSnapshot(path string) (*Snapshot, error) {
 	if info, err := os.Stat(path); err == nil && info.Size() > maxSnapshot {
-		return nil, fmt.Errorf("%s is longer than the limit of 1 GiB for a fabric snapshot", path)
+		return nil, fmt.Errorf("%s is longer than the limit of 256 MiB for a fabric snapshot", path)
 	}
 	text, err := plaintext.ReadFile(path, maxSnapshot)
 	if err != nil {

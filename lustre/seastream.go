@@ -3,7 +3,6 @@ package lustre
 import (
 	"context"
 	"log/slog"
-	"time"
 
 	"github.com/ibprof/ibprof/lustre/internal/feed"
 	"github.com/ibprof/ibprof/lustre/internal/record"
@@ -34,9 +33,6 @@ type (
 	// PluginSettings holds the servers that a plugin's settings file names.
 	PluginSettings = feed.PluginSettings
 )
-
-// Gap returns the record that marks a time in which nothing could be received.
-func Gap(from, to time.Time) Record { return record.Gap(from, to) }
 
 // Listen opens a port for OpenTSDB puts, on loopback unless address names a host.
 func Listen(address string) (*Listener, error) { return feed.Listen(address) }

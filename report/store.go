@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/ibprof/ibprof/capture/session"
 	"github.com/ibprof/ibprof/internal/atomicfile"
@@ -64,13 +65,17 @@ func (r *Report) Summary() session.Summary {
 	return out
 }
 
-// Reduce replaces all of the session by one file with the text and JSON reports.
-func (r *Report) Reduce() error {
+// Keep is Store, unless hooks recorded the whole job and it ran for less than
+// minRuntime. Then one file with the text and JSON reports replaces the session.
+func (r *Report) Keep(minRuntime time.Duration) error {
+	summary := r.Summary()
+	if !r.result.Job.Hooks || summary.State != session.Complete || summary.End.Sub(summary.Start) >= minRuntime {
+		return r.Store()
+	}
 	var text, data bytes.Buffer
 	if err := errors.Join(r.Write(&text, Text), r.Write(&data, JSON)); err != nil {
 		return err
 	}
-	summary := r.Summary()
 	summary.Brief = &session.Brief{Text: text.String(), JSON: data.Bytes()}
 	return r.session.Reduce(summary)
 }

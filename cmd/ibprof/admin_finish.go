@@ -25,6 +25,7 @@ import (
 type finisher struct {
 	root       string
 	minRuntime time.Duration
+	thresholds report.Thresholds
 	// grace is how long a leader that has not said that its job is over is given.
 	grace     time.Duration
 	push      job.PushOptions
@@ -52,6 +53,7 @@ Examples:
 			flags.Var(settings.Size(&f.retention.MaxBytes, 1), "max-size", "remove the oldest sessions until the rest take no more than this")
 			flags.Var(settings.Duration(&f.groupAge, time.Nanosecond), "prune-groups", "delete ibprof's groups that have had no push for this long")
 			settings.Scope(flags, "grace", "older-than", "max-size", "prune-groups")
+			bindThresholds(flags, &f.thresholds)
 			bindPushRecording(flags, &f.push)
 			return func(ctx context.Context, in *invocation) (err error) {
 				if err := in.expect(0, 0); err != nil {
@@ -110,16 +112,11 @@ func (f *finisher) finish(ctx context.Context, e catalog.Entry) (bool, error) {
 		return false, err
 	}
 	defer parent.Close()
-	merged, err := report.Merge(ctx, s, report.Options{Refresh: session.IfStale})
+	merged, err := report.Merge(ctx, s, report.Options{Refresh: session.IfStale, Thresholds: f.thresholds})
 	if err != nil {
 		return false, err
 	}
-	if summary := merged.Summary(); facts.Hooks && summary.State == session.Complete && summary.End.Sub(summary.Start) < f.minRuntime {
-		err = merged.Reduce()
-	} else {
-		err = merged.Store()
-	}
-	if err != nil || f.gateway == nil {
+	if err := merged.Keep(f.minRuntime); err != nil || f.gateway == nil {
 		return err == nil, err
 	}
 	figures := merged.Figures()

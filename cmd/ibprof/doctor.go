@@ -29,7 +29,8 @@ Examples:
 			s := doctor.Subject{Options: job.Defaults(), Site: job.DefaultSite(), Timeout: 30 * time.Second}
 			format, names := "text", doctor.Names()
 			flags.VarP(settings.Choice(&format, "text", "json"), "format", "f", "the `format`: text or json")
-			flags.Var(settings.Choices(&names, doctor.Names()...), "checks", "the checks to run")
+			flags.Var(settings.Choices(&names, doctor.Names()...), "checks", "run only these, of "+strings.Join(names, ", "))
+			flags.Lookup("checks").DefValue = ""
 			flags.Var(settings.Duration(&s.Timeout, 10*time.Millisecond), "timeout", "how long a check may take")
 			probe := flags.String("probe", "", "run one `check` for the process that asks")
 			flags.Lookup("probe").Hidden = true

@@ -56,6 +56,7 @@ Examples:
 					}
 					defer o.Site.Close()
 				}
+				defer limitGarbage(in.environ)()
 				merged, err := report.Merge(ctx, s, o)
 				if err != nil {
 					return err

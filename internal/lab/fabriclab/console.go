@@ -57,12 +57,6 @@ func (l *Lab) Unlink(n Node, port int) {
 	l.Console(fmt.Sprintf("Unlink %q[%d]", n.ID, port))
 }
 
-// Relink puts a pulled cable back.
-func (l *Lab) Relink(n Node, port int) {
-	l.t.Helper()
-	l.Console(fmt.Sprintf("ReLink %q[%d]", n.ID, port))
-}
-
 // Drop makes a node lose a share of the queries to it for one attribute, or
 // with attribute 0 of all datagrams that reach it or pass through it.
 func (l *Lab) Drop(n Node, percent int, attribute uint16) {

@@ -38,7 +38,10 @@ var built = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", filepath.Join(dir, "ibprof"), "./cmd/ibprof")
-	cmd.Dir, cmd.Env = Source(""), append(os.Environ(), "CGO_ENABLED=0")
+	// "make race" asks for the race detector through GOFLAGS, and that needs cgo.
+	if cmd.Dir = Source(""); !strings.Contains(os.Getenv("GOFLAGS"), "-race") {
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build ibprof: %w\n%s", err, out)
 	}
@@ -76,7 +79,7 @@ func NewShell(t testing.TB) *Shell {
 	if err := os.MkdirAll(s.Class, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	s.Env = []string{"PATH=" + os.Getenv("PATH"), "IBPROF_CONFIG=/dev/null", "IBPROF_SPOOL=" + s.Spool,
+	s.Env = []string{"PATH=" + os.Getenv("PATH"), "GORACE=" + os.Getenv("GORACE"), "IBPROF_CONFIG=/dev/null", "IBPROF_SPOOL=" + s.Spool,
 		"IBPROF_SYSFS=" + filepath.Dir(s.Class), "IBPROF_ROOT=" + filepath.Join(dir, "root")}
 	return s
 }

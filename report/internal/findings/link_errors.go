@@ -36,7 +36,7 @@ func (q *inquiry) linkErrors() {
 		}
 		if worst.marks&series.Saturated != 0 {
 			f.Message += " The counter is now full, and misses any more."
-		} else if f.Severity == Info {
+		} else if f.Severity == Info && worst.marks&series.Reset == 0 {
 			f.Advice = "So few do no harm. Watch whether they recur."
 		}
 		return f, during, true
