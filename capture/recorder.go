@@ -21,8 +21,8 @@ const (
 // Clock gives the wall clock, and a monotonic time with any origin.
 type Clock func() (wall, monotonic series.Micros)
 
-// systemClock returns the machine's clock.
-func systemClock() Clock {
+// SystemClock returns the machine's clock.
+func SystemClock() Clock {
 	origin := time.Now()
 	return func() (wall, monotonic series.Micros) {
 		now := time.Now()
@@ -62,7 +62,7 @@ func Start(plan Plan, sources []record.Source, clock Clock) (*Recorder, error) {
 	r := &Recorder{plan: plan, clock: clock, carry: newCarry(), ports: map[record.Object]record.Port{},
 		interval: series.Of(plan.Interval), last: record.Stamp{Seq: -1}}
 	if clock == nil {
-		r.clock, r.metered = systemClock(), true
+		r.clock, r.metered = SystemClock(), true
 	}
 	r.slowInterval = max(r.interval, series.Of(plan.SlowInterval).Floor(r.interval))
 	var err error
