@@ -133,6 +133,40 @@ func TestIBmonImport(t *testing.T) {
 	}
 }
 
+func TestIBmonImportWithLinkRate(t *testing.T) {
+	t.Parallel()
+	sh := product.NewShell(t)
+	// 3e9 words a second are 96 Gb/s. mlx5_1 is up and unused, and mlx5_2 is down.
+	for host := 1; host <= 2; host++ {
+		for port, cells := range map[string]string{
+			fmt.Sprint("mlx5_0_1", host): "3000000000,3000000000,3000000,3000000,0", fmt.Sprint("mlx5_1_2", host): "0,0,0,0,0", "mlx5_2_0": "0,0,0,0,0",
+		} {
+			var rows strings.Builder
+			for i := range 61 {
+				fmt.Fprintf(&rows, "%d,%s\n", i, cells)
+			}
+			ibmonWrite(t, sh, fmt.Sprintf("n%d_%s_x.ibmon.csv", host, port), ibmonHeader+rows.String())
+		}
+	}
+	for i, c := range []struct{ flag, present, absent string }{
+		{"--interval=1s", "--link-rate sets it", "idle-rail|link-saturated|capacity|dropped"},
+		{"--link-rate=4xEDR", "100 Gb/s of data|idle-rail|Those were full|48% of the links' capacity", "mlx5_2|more than that|dropped"},
+		{"--link-rate=100Gb/s", "100 Gb/s of data|idle-rail|Those were full", "more than that"},
+		{"--link-rate=4X QDR", "32.0 Gb/s of data|moved 96.0 Gb/s, which is more than that", "dropped"},
+	} {
+		sh.Run("ibmon", "import", ".", "x", "-o", fmt.Sprint("s", i), c.flag)
+		text := strings.Join(strings.Fields(sh.Run("report", fmt.Sprint("s", i))), " ")
+		wantText(t, text, strings.Split(c.present, "|")...)
+		for word := range strings.SplitSeq(c.absent, "|") {
+			if strings.Contains(text, word) {
+				t.Errorf("%s: %q stands in %s", c.flag, word, text)
+			}
+		}
+	}
+	// With the idle port set aside, the full links are a finding of their own.
+	wantText(t, sh.Run("report", "s1", "--storage-ports", "mlx5_1"), "link-saturated")
+}
+
 func TestIBmonMistakes(t *testing.T) {
 	t.Parallel()
 	sh := product.NewShell(t)
@@ -154,6 +188,9 @@ func TestIBmonMistakes(t *testing.T) {
 		"aggregate . good --log-level=LOUD": "2 ibprof: --log-level",
 		"aggregate . bad":                   "1 ibprof: n1_mlx5_0_7_bad.ibmon.csv: line 3, column PortXmitData",
 		"import . bad":                      "1 ibprof: n1_mlx5_0_7_bad.ibmon.csv: line 3, column PortXmitData",
+		"import . good --link-rate 100":     `2 ibprof: invalid argument "100" for "--link-rate"`,
+		"import . good --link-rate 25GB/s":  `2 ibprof: invalid argument "25GB/s" for "--link-rate"`,
+		"import . good --link-rate 4x":      `2 ibprof: invalid argument "4x" for "--link-rate"`,
 		"import . good -o sys":              "1 ibprof: sys is not empty",
 	} {
 		r := sh.Try(strings.Fields("ibmon " + args)...)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ibprof/ibprof/fabric"
 	"github.com/ibprof/ibprof/internal/ibmon"
 	"github.com/ibprof/ibprof/internal/job"
 	"github.com/ibprof/ibprof/internal/settings"
@@ -131,19 +133,24 @@ Examples:
 func ibmonImportCommand() command {
 	return command{name: "ibmon import", arguments: "DIR ID", summary: "make a session of IBmon's CSV files", help: `
 Makes a session of the captures with the monitor id ID in DIR, so that "report"
-and the other commands can read them. IBmon stores no times; the command and the
-report say what was assumed.
+and the other commands can read them. IBmon stores no times and no link rates;
+the command and the report say what was assumed.
 
 Examples:
   ibprof ibmon import results run1 --output run1 && ibprof report run1
-  ibprof ibmon import old run1 -o s --interval 5s --start 2023-09-11T20:04:45Z`,
+  ibprof ibmon import old run1 -o s --interval 5s --start 2023-09-11T20:04:45Z
+  ibprof ibmon import results run1 --link-rate 4xHDR`,
 		bind: func(flags *pflag.FlagSet) action {
 			m := ibmon.Import{Format: table.Parquet, Zone: time.Local}
 			flags.StringVarP(&m.Output, "output", "o", "", "the new session `folder` (default: ibmon-ID)")
 			flags.Var(settings.Duration(&m.Interval, shortestIBmonInterval), "interval", "the SECONDS of the capture (default: assume 1s)")
 			flags.Var(settings.Moment(&m.Start, time.Now), "start", "when the capture began (default: from the id, or the files' times)")
 			flags.BoolVar(&m.FirstRow, "first-row", false, "count row 0 too, which is right for files of \"ibprof ibmon capture\"")
-			settings.Scope(flags, "output", "interval", "start", "first-row")
+			flags.Var(settings.Checked(new(string), "rate", func(text string) (err error) {
+				m.Link, err = parseIBmonLink(text)
+				return err
+			}), "link-rate", "every link's data rate, like 4xHDR or 200Gb/s (default: unknown)")
+			settings.Scope(flags, "output", "interval", "start", "first-row", "link-rate")
 			bindTableFormat(flags, &m.Format)
 			return func(ctx context.Context, in *invocation) (err error) {
 				if m.Dir, m.ID, err = in.ibmonTarget(2); err != nil {
@@ -158,6 +165,22 @@ Examples:
 				return importIBmon(ctx, in, m)
 			}
 		}}
+}
+
+// parseIBmonLink reads a width and a speed, or gigabits of data a second.
+func parseIBmonLink(text string) (ibmon.Link, error) {
+	bare := strings.ReplaceAll(text, " ", "")
+	if number, isGigabits := strings.CutSuffix(bare, "Gb/s"); isGigabits {
+		if gigabits, err := strconv.ParseFloat(number, 64); err == nil && gigabits >= 1 && gigabits <= 1e4 {
+			return ibmon.Link{DataBitsPerSecond: uint64(gigabits*1e9 + 0.5)}, nil
+		}
+	}
+	var rate fabric.Rate
+	err := rate.UnmarshalText([]byte(strings.Replace(strings.ToUpper(bare), "X", "x", 1)))
+	if err != nil || rate.BytesPerSecond() == 0 || !slices.Contains([]uint8{1, 2, 4, 8, 12}, rate.Lanes) {
+		return ibmon.Link{}, fmt.Errorf("%.40q is not a link's rate, like 4xHDR or 200Gb/s", text)
+	}
+	return ibmon.Link{Lanes: int(rate.Lanes), Speed: rate.Speed.String(), DataBitsPerSecond: uint64(8*rate.BytesPerSecond() + 0.5)}, nil
 }
 
 func importIBmon(ctx context.Context, in *invocation, m ibmon.Import) error {

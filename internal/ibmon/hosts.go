@@ -26,6 +26,8 @@ type survey struct {
 	skipped           []string
 	pegged, empty     flaw
 	shortest, longest int
+	// busiest is the most words that a port moved one way in a row after row 0.
+	busiest uint64
 }
 
 // flaw counts cells of one kind, and names the first file that has them.
@@ -59,6 +61,7 @@ func (s *survey) add(p portRows) {
 			}
 		}
 	}
+	s.busiest = max(s.busiest, p.busiest())
 	s.pegged.add(p.path, full)
 	s.empty.add(p.path, blank)
 	if s.longest == 0 || len(p.rows) < s.shortest {

@@ -31,6 +31,8 @@ type Import struct {
 	Zone *time.Location
 	// FirstRow says that row 0 is an interval like any other.
 	FirstRow bool
+	// Link is the rate of every link, if it is known.
+	Link Link
 }
 
 // firstReading is where imported counters start. It is above 32 bits, so that
@@ -55,6 +57,7 @@ func (m Import) Run(ctx context.Context, log Log) (*session.Session, error) {
 		return nil, fmt.Errorf("the captures of %s have only row 0, which covers an unknown time", m.ID)
 	}
 	job := session.Job{Name: m.ID, Over: true, Notes: append(m.assume(hosts, found.longest), m.notes(found)...)}
+	job.Notes = append(job.Notes, m.Link.notes(found.busiest, m.Interval)...)
 	job.User, _, _ = m.splitID()
 	for _, note := range job.Notes {
 		log(slog.LevelInfo, note.Text)
@@ -171,7 +174,7 @@ func (m *Import) recording(ports []portRows) (record.Part, []record.Track) {
 			object.Port = tracks[i-1].Port + 1
 		}
 		tracks[i] = m.track(part, object, p.rows)
-		part.Ports = append(part.Ports, record.Port{Object: object, LID: p.lid})
+		part.Ports = append(part.Ports, m.Link.facts(object, p))
 		part.Samples = max(part.Samples, len(tracks[i].Seq))
 	}
 	length := series.Micros(part.Samples-1) * part.Interval

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ibprof/ibprof/capture/session"
+	"github.com/ibprof/ibprof/internal/record"
 	"github.com/ibprof/ibprof/internal/series"
 	"github.com/ibprof/ibprof/internal/units"
 	"github.com/ibprof/ibprof/report/internal/findings"
@@ -18,13 +20,28 @@ const (
 	sparkWidth = 24
 	// maxRows is the most hosts, ports or counters that one table lists.
 	maxRows = 8
+
+	timeLayout = "2006-01-02 15:04:05 UTC"
 )
 
 // Page makes the summary of a result.
 func Page(r *merge.Result, d findings.Diagnosis) page.Page {
+	if r.Manifest.Run == session.SiteRun {
+		return sitePage(r)
+	}
 	return page.Page{Title: title(r), Sections: []page.Section{
 		header(r), verdict(d), found(r, d), traffic(r), members(r), risen(r, d), fabricSection(r), lustreSection(r), context(r), quality(r), overhead(r),
 	}}
+}
+
+// sitePage stands for a folder that has no job to judge.
+func sitePage(r *merge.Result) page.Page {
+	var s page.Section
+	s.Add(page.Paragraph("This is no job's session. A site recorder has kept the fabric's sweeps or SeaStream's records here, for all jobs; it first ran at "+
+		r.Manifest.Created.UTC().Format(timeLayout)+"."),
+		page.Item(`To add them to a job's report: "ibprof report JOB --with FOLDER".`),
+		page.Item(`To see them as CSV: "ibprof export FOLDER sweeps", or "seastream".`))
+	return page.Page{Title: "ibprof: a site recorder's folder", Sections: []page.Section{s, quality(r)}}
 }
 
 func title(r *merge.Result) string {
@@ -56,7 +73,7 @@ func header(r *merge.Result) page.Section {
 	if r.Job.GPUs != nil && *r.Job.GPUs > 0 {
 		facts = append(facts, units.Plural(*r.Job.GPUs, "GPU"))
 	}
-	facts = append(facts, duration(r.End-r.Start)+" from "+r.Start.Time().Format("2006-01-02 15:04:05 UTC"))
+	facts = append(facts, duration(r.End-r.Start)+" from "+r.Start.Time().Format(timeLayout))
 	if r.Job.ExitCode != nil {
 		facts = append(facts, fmt.Sprintf("exit status %d", *r.Job.ExitCode))
 	}
@@ -70,7 +87,8 @@ func header(r *merge.Result) page.Section {
 func overhead(r *merge.Result) page.Section {
 	s := page.Section{Heading: "Cost of recording"}
 	o := r.Overhead()
-	if o.Samples == 0 {
+	// An import or a simulation has samples, but nothing measured their cost.
+	if o.Samples == 0 || o.Cost == (record.Cost{}) {
 		return s
 	}
 	text := fmt.Sprintf("%s, %d late, %d dropped", units.Plural(o.Samples, "sample"), o.LateSamples, o.DroppedSamples)

@@ -132,7 +132,7 @@ func link(p record.Port) string {
 	case p.LinkLayer == "Ethernet":
 		return rate + " RoCE"
 	}
-	return rate + " " + p.LinkLayer
+	return strings.TrimSpace(rate + " " + p.LinkLayer)
 }
 
 func links(h *merge.Host) string {
