@@ -56,6 +56,8 @@ type console struct {
 type invocation struct {
 	*console
 	args []string
+	// usage is the command's line of usage.
+	usage string
 	// settings fills the flags from variables and the file.
 	settings func() error
 }
@@ -119,10 +121,10 @@ func choose(all []command, args []string, c *console) (*command, []string, error
 	}
 	switch {
 	case len(group) > 0 && len(args) > 1 && asksHelp(args[1]):
-		writeOverview(c.stdout, group)
+		writeGroup(c.stdout, args[0], group)
 		return nil, nil, nil
 	case len(group) > 0:
-		writeOverview(c.stderr, group)
+		writeGroup(c.stderr, args[0], group)
 		return nil, nil, exitStatus(2)
 	}
 	return nil, nil, usagef("there is no command %q; \"ibprof help\" lists them", args[0])
@@ -148,7 +150,7 @@ func (cmd *command) execute(all []command, args []string, c *console) error {
 		}
 		return byName
 	}}
-	in := &invocation{console: c, args: flags.Args(), settings: func() error { return errors.Join(flagErr, source.Apply(cmd.name, flags)) }}
+	in := &invocation{console: c, args: flags.Args(), usage: cmd.usage(), settings: func() error { return errors.Join(flagErr, source.Apply(cmd.name, flags)) }}
 	err := flagErr
 	if err == nil && cmd.manner == strict {
 		err = in.settings()
@@ -175,7 +177,7 @@ func (c *console) say(format string, values ...any) {
 // expect checks the number of arguments; a negative most is no limit.
 func (in *invocation) expect(least, most int) error {
 	if n := len(in.args); n < least {
-		return usagef("an argument is missing")
+		return usagef("an argument is missing; the usage is: %s", in.usage)
 	} else if most >= 0 && n > most {
 		return usagef("unexpected argument %q", in.args[most])
 	}

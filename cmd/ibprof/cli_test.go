@@ -37,7 +37,8 @@ func TestWrongUsageExitsWithTwo(t *testing.T) {
 		"capture --devices [":       "not a pattern",
 		"capture --host a/b":        "not a host name",
 		"report --format pdf":       `"pdf" is not one of`,
-		"merge":                     "an argument is missing",
+		"merge":                     "an argument is missing; the usage is: ibprof merge [flags] SESSION",
+		"fabric":                    "ibprof help fabric COMMAND",
 		"export s nonsense":         `no table "nonsense"`,
 		"prune":                     "--older-than",
 	} {

@@ -9,10 +9,8 @@ import (
 )
 
 func writeOverview(w io.Writer, all []command) {
-	fmt.Fprint(w, "ibprof shows what a batch job did to the network and the file system, and what\nthey did to it.\n\nCommands:\n")
-	for _, cmd := range all {
-		fmt.Fprintf(w, "  %-16s %s\n", cmd.name, cmd.summary)
-	}
+	fmt.Fprint(w, "ibprof shows what a batch job did to the network and the file system, and what\nthey did to it.\n\n")
+	writeCommands(w, all)
 	fmt.Fprint(w, `
 Examples:
   ibprof run -- ./my_app     profile a command
@@ -21,9 +19,25 @@ Examples:
 `)
 }
 
+// writeGroup lists the commands that begin with one word.
+func writeGroup(w io.Writer, word string, group []command) {
+	writeCommands(w, group)
+	fmt.Fprintf(w, "\n\"ibprof help %s COMMAND\" gives the flags and examples of one.\n", word)
+}
+
+func writeCommands(w io.Writer, commands []command) {
+	fmt.Fprintln(w, "Commands:")
+	for _, cmd := range commands {
+		fmt.Fprintf(w, "  %-16s %s\n", cmd.name, cmd.summary)
+	}
+}
+
+func (cmd *command) usage() string {
+	return strings.TrimSpace("ibprof " + cmd.name + " [flags] " + cmd.arguments)
+}
+
 func (cmd *command) writeHelp(w io.Writer, flags *pflag.FlagSet) {
-	fmt.Fprintf(w, "Usage: %s\n\n%s\n\nFlags:\n%s", strings.TrimSpace("ibprof "+cmd.name+" [flags] "+cmd.arguments),
-		fill(strings.TrimSpace(cmd.help)), flags.FlagUsagesWrapped(helpWidth))
+	fmt.Fprintf(w, "Usage: %s\n\n%s\n\nFlags:\n%s", cmd.usage(), fill(strings.TrimSpace(cmd.help)), flags.FlagUsagesWrapped(helpWidth))
 }
 
 const helpWidth = 80

@@ -74,7 +74,7 @@ func bindFormat(flags *pflag.FlagSet) *report.Format {
 }
 
 func bindWith(flags *pflag.FlagSet) *string {
-	return flags.String("with", "", "take the fabric and SeaStream from the site recorder's `folder`, if the session has none")
+	return flags.String("with", "", "take the fabric and SeaStream from the site recorder's `folder`, where the session lacks them")
 }
 
 func bindWindow(flags *pflag.FlagSet) *report.Window {
