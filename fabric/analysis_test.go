@@ -134,15 +134,15 @@ func TestLoadRankingAndForeignBound(t *testing.T) {
 }
 
 func TestForeignTrafficIsUnknownWhereTheJobsOwnIs(t *testing.T) {
-	for name, spoil := range map[string]func(*scene, *fabric.Part) func(string, *fabric.Reading) bool{
-		"own port unread": func(*scene, *fabric.Part) func(string, *fabric.Reading) bool { return without("l1:1") },
-		"own port reset": func(s *scene, _ *fabric.Part) func(string, *fabric.Reading) bool {
+	for name, sweep := range map[string]func(*scene, *fabric.Part) *fabric.Sweep{
+		"own port unread": func(s *scene, _ *fabric.Part) *fabric.Sweep { return s.sweep(without("l1:1")) },
+		"own port reset": func(s *scene, _ *fabric.Part) *fabric.Sweep {
 			s.set("l1", 1, "rcv_words", 5)
-			return nil
+			return s.sweep(nil)
 		},
-		"host not found": func(_ *scene, p *fabric.Part) func(string, *fabric.Reading) bool {
+		"host not found": func(s *scene, p *fabric.Part) *fabric.Sweep {
 			p.Unmatched = []string{"h2"}
-			return nil
+			return s.sweep(nil)
 		},
 	} {
 		s := newScene(tree(0, 2, 1, 2))
@@ -151,7 +151,7 @@ func TestForeignTrafficIsUnknownWhereTheJobsOwnIs(t *testing.T) {
 		a := fabric.NewAnalysis(part)
 		a.Add(s.sweep(nil))
 		s.send(4e9, "h1", "l1", "s1", "l2", "h3")
-		if f := a.Add(s.sweep(spoil(s, part))).Leaves[0]; f.Out.Known || f.OutTotal != known(4e9, 0) {
+		if f := a.Add(sweep(s, part)).Leaves[0]; f.Out.Known || f.OutTotal != known(4e9, 0) {
 			t.Errorf("%s: %+v", name, f)
 		}
 	}

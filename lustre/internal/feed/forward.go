@@ -48,7 +48,8 @@ func Forward(ctx context.Context, log *slog.Logger, src Source, dst Destination)
 	go func() {
 		sent <- f.drain(sending, queue)
 		stopReading()
-		for range queue { // lets a blocked source reach its end
+		for range queue {
+			continue // lets a blocked source reach its end
 		}
 	}()
 	tally, err := src.Stream(reading, log, func(r record.Record) error {
