@@ -48,7 +48,7 @@ func TestDoctorOnDevices(t *testing.T) {
 	doctorRun(t, sh, "devices").want(t, "warning", "No RDMA device")
 	port := faketree.Add(t, sh.Class, "mlx5_0", 1, ndr)
 	port.Set(faketree.XmitData, 1<<32-1) // not the end of a 64-bit counter
-	doctorRun(t, sh, "devices", "--interval", "1m").want(t, "ok", "mlx5_0:1 is active: InfiniBand at 400 Gbit/s", "a sample of 5 counters")
+	doctorRun(t, sh, "devices", "--interval", "1m").want(t, "ok", "mlx5_0:1 is active: InfiniBand at 400 Gb/s", "a sample of 5 counters")
 
 	port.Set("counters/symbol_error", 65535)
 	port.Set(faketree.XmitWait, 1<<32-1)

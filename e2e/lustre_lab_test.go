@@ -46,7 +46,7 @@ job-stats-command = "/bin/cat %s/dump"
 `, c.root, c.Shared), 0o644)
 	dump := func(id string, written uint64) {
 		text := strings.Replace(lustreDump("OST0000", time.Now(), written), "job_id: 77\n", "job_id: "+id+"\n", 1)
-		lustreNode{t, c.Shared}.write("dump", text)
+		lustreNode{t, c.Shared}.write("dump", text+lustreDump("OST0001", time.Now(), 5))
 	}
 	dump("none", 0)
 	for _, node := range c.Nodes {

@@ -16,7 +16,7 @@ import (
 // hold users' text and negative numbers, so they must not be parsed as flags.
 //
 // The hook passes "begin", "end" or "abort", and then NAME=value for id, node,
-// leader, euser, Job_Name, queue, Account_Name, comment, run_count, exec_host, exec_vnode,
+// leader, euser, Job_Name, queue, Account_Name, user_comment, run_count, exec_host, exec_vnode,
 // ngpus and Exit_status. The values of a repeated name are joined, because the
 // kernel limits the length of one argument.
 //
@@ -56,7 +56,7 @@ func pbsJob(scheduler Scheduler, text string) (Job, error) {
 func (j *Job) setAttributes(attr map[string]string) (err error) {
 	j.User = cmp.Or(attr["euser"], before(attr["Job_Owner"], "@"))
 	j.Name, j.Queue, j.Account = attr["Job_Name"], attr["queue"], attr["Account_Name"]
-	j.Comment = attr["comment"]
+	j.Comment = attr["user_comment"]
 	j.GPUs = count(cmp.Or(attr["ngpus"], attr["Resource_List.ngpus"]))
 	j.Exit = pbsExit(cmp.Or(attr["Exit_status"], attr["exit_status"]))
 	if runs := count(cmp.Or(attr["run_count"], attr["start_count"])); runs != nil && *runs > 0 {

@@ -5,6 +5,7 @@ package catalog
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,7 +30,7 @@ type Entry struct {
 // It follows no link, and does not look inside a session.
 func Walk(root string, now time.Time) ([]Entry, error) {
 	if _, err := os.Stat(root); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the root %s cannot be read (see --root): %w", root, errors.Unwrap(err))
 	}
 	var entries []Entry
 	walk(root, 0, now, &entries)

@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,7 +50,9 @@ func (p Place) Find(name, user string) (string, error) {
 	}
 	_, err := os.Stat(name)
 	number, numberErr := strconv.ParseUint(name[:len(name)-len(strings.TrimLeft(name, "0123456789"))], 10, 64)
-	if err == nil || numberErr != nil || strings.Contains(name, "/") {
+	if errors.Is(err, fs.ErrNotExist) && (numberErr != nil || strings.Contains(name, "/")) {
+		return "", fmt.Errorf("there is no folder %s, and it is no job id; \"ibprof list\" shows your sessions", name)
+	} else if err == nil || numberErr != nil {
 		return name, err
 	}
 	// The layout leads straight to a job's folders, however many others there are.

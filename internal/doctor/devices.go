@@ -79,7 +79,7 @@ func describePort(p record.Port) Result {
 	}
 	rate := "an unknown rate"
 	if p.DataBitsPerSecond > 0 {
-		rate = units.With(float64(p.DataBitsPerSecond), "bit/s")
+		rate = units.With(float64(p.DataBitsPerSecond), "b/s")
 	}
 	return result(OK, "%s is active: %s at %s.", p.Object, cmp.Or(p.LinkLayer, "RDMA"), rate)
 }

@@ -46,7 +46,7 @@ def arguments(event):
         "leader": lambda: int(str(job.in_ms_mom()) == "True"),
         "ngpus": lambda: job.Resource_List["ngpus"],
         # A job's own comment attribute is not its owner's to set.
-        "comment": lambda: job.Variable_List["IBPROF_COMMENT"],
+        "user_comment": lambda: job.Variable_List["IBPROF_COMMENT"],
         # Hooks get exec_host2 where they get no exec_host.
         "exec_host": lambda: job.exec_host or job.exec_host2,
     }

@@ -114,11 +114,12 @@ func (b *builder) cost() *section {
 	if o.Samples == 0 {
 		return s
 	}
-	s.Tiles = []tile{{Label: "Samples", Value: count(o.Samples), Detail: fmt.Sprintf("%d late, %d dropped", o.LateSamples, o.DroppedSamples)}}
+	s.Tiles = []tile{{Label: "Samples", Value: count(o.Samples)}}
 	if o.CPU == 0 {
-		s.Remarks = []string{"The recorder's CPU time and memory were not measured."}
+		s.Remarks = []string{"The recorder's cost was not measured."}
 		return s
 	}
+	s.Tiles[0].Detail = fmt.Sprintf("%d late, %d dropped", o.LateSamples, o.DroppedSamples)
 	cpu := o.CPU + o.ShipCPU
 	s.Tiles = append(s.Tiles,
 		tile{Label: "CPU time, all hosts", Value: cell{Text: duration(cpu)},

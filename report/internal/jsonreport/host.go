@@ -67,12 +67,12 @@ type span struct {
 }
 
 type cost struct {
-	CPUSeconds     *float64 `json:"cpu_seconds"`
-	ShipCPUSeconds *float64 `json:"shipper_cpu_seconds"`
-	PeakRSSBytes   *uint64  `json:"peak_rss_bytes"`
-	Reads          uint64   `json:"reads"`
-	LateSamples    uint64   `json:"late_samples"`
-	DroppedSamples uint64   `json:"dropped_samples"`
+	CPUSeconds     float64 `json:"cpu_seconds"`
+	ShipCPUSeconds float64 `json:"shipper_cpu_seconds"`
+	PeakRSSBytes   uint64  `json:"peak_rss_bytes"`
+	Reads          uint64  `json:"reads"`
+	LateSamples    uint64  `json:"late_samples"`
+	DroppedSamples uint64  `json:"dropped_samples"`
 }
 
 func hostOf(h *merge.Host) host {
@@ -81,7 +81,7 @@ func hostOf(h *merge.Host) host {
 		RailImbalance: balanceOf(h.RailBalance), Ports: []port{}, Notes: h.Notes,
 		CPUBusy: ifKnown(load.Share(load.Busy)), CPUIOWait: ifKnown(load.Share(load.IOWait)), MemoryPeak: load.Memory.OrNil()}
 	if h.Samples > 0 {
-		out.Start, out.End, out.Recorder = h.Start.Time(), h.End.Time(), new(costOf(h.Cost))
+		out.Start, out.End, out.Recorder = h.Start.Time(), h.End.Time(), costOf(h.Cost)
 	}
 	for _, o := range h.Of(record.KindPort, record.KindNet, record.KindIPoIB) {
 		switch {
@@ -116,11 +116,10 @@ func linkOf(p record.Port) link {
 	return link{p.GUID, p.LID, p.LinkLayer, p.State, p.Lanes, p.Speed, p.DataBitsPerSecond}
 }
 
-// costOf leaves out what a simulation or an import did not measure.
-func costOf(c record.Cost) cost {
-	out := cost{Reads: c.Reads, LateSamples: c.LateSamples, DroppedSamples: c.DroppedSamples}
-	if c.CPU > 0 {
-		out.CPUSeconds, out.ShipCPUSeconds, out.PeakRSSBytes = new(c.CPU.Seconds()), new(c.ShipCPU.Seconds()), &c.PeakRSSBytes
+// costOf is nil for a simulation or an import, which measured none.
+func costOf(c record.Cost) *cost {
+	if c.CPU == 0 {
+		return nil
 	}
-	return out
+	return &cost{c.CPU.Seconds(), c.ShipCPU.Seconds(), c.PeakRSSBytes, c.Reads, c.LateSamples, c.DroppedSamples}
 }

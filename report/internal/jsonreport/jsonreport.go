@@ -28,7 +28,7 @@ type document struct {
 	Imbalance imbalance     `json:"imbalance"`
 	Fabric    *fabricInfo   `json:"fabric,omitempty"`
 	Lustre    *lustreInfo   `json:"lustre,omitempty"`
-	Recorder  cost          `json:"recorder"`
+	Recorder  *cost         `json:"recorder"`
 	Notes     []record.Note `json:"notes"`
 }
 

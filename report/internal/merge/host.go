@@ -22,6 +22,7 @@ type hostMerge struct {
 	signals   map[signalKey]*series.Bins
 	targets   []Object
 	notStored error
+	spare     *binStore
 }
 
 type metricKey struct {
@@ -36,8 +37,8 @@ type peak struct {
 	at   series.Micros
 }
 
-func mergeHost(r *Result, h *Host, stored *session.Host, refresh session.Refresh) *hostMerge {
-	m := &hostMerge{Host: h, result: r, objects: map[record.Object]*Object{}, bins: map[metricKey]*series.Bins{},
+func mergeHost(r *Result, h *Host, stored *session.Host, refresh session.Refresh, spare *binStore) *hostMerge {
+	m := &hostMerge{Host: h, result: r, spare: spare, objects: map[record.Object]*Object{}, bins: map[metricKey]*series.Bins{},
 		peaks: map[metricKey]peak{}, signals: map[signalKey]*series.Bins{}}
 	lost := false
 	for i, part := range stored.Parts {
@@ -83,7 +84,7 @@ func (m *hostMerge) addTrack(t *record.Track) {
 			// The sum is made again from the ports: across a gap, two parts can
 			// both have rows for one step.
 			if t.Kind != record.KindSum {
-				bins = binsFor(m.bins, key, m.result.Grid)
+				bins = binsFor(m.bins, key, m.spare)
 			}
 		}
 		if t.Kind != record.KindSum {
@@ -92,9 +93,9 @@ func (m *hostMerge) addTrack(t *record.Track) {
 	}
 }
 
-func binsFor[K comparable](all map[K]*series.Bins, key K, grid series.Grid) *series.Bins {
+func binsFor[K comparable](all map[K]*series.Bins, key K, spare *binStore) *series.Bins {
 	if all[key] == nil {
-		all[key] = series.NewBins(grid)
+		all[key] = spare.take()
 	}
 	return all[key]
 }
@@ -184,7 +185,7 @@ func (m *hostMerge) finish(lost bool) {
 			}
 			if key := (metricKey{o.Object, metric.Name}); m.bins[key] != nil {
 				metric.Stats = stats(key, m.bins[key])
-				binsFor(m.signals, signalKey{o.Kind, metric.Name}, m.result.Grid).Include(m.bins[key])
+				binsFor(m.signals, signalKey{o.Kind, metric.Name}, m.spare).Include(m.bins[key])
 			}
 		}
 		if o.Kind == record.KindTarget {

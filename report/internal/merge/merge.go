@@ -74,14 +74,16 @@ func Session(ctx context.Context, s *session.Session, o Options) (*Result, error
 	if err := r.span(o.Window); err != nil {
 		return nil, err
 	}
+	spare := &binStore{grid: r.Grid}
 	f := fold{Result: r, signals: map[signalKey]*Signal{}, targets: map[record.Object]*Object{}}
 	err = inOrder(ctx, len(stored),
-		func(i int) *hostMerge { return mergeHost(r, r.Hosts[i], stored[i], o.Refresh) },
+		func(i int) *hostMerge { return mergeHost(r, r.Hosts[i], stored[i], o.Refresh, spare) },
 		func(i int, m *hostMerge) {
 			f.add(i, m)
 			for _, v := range o.Visitors {
 				v.Visit(r, i, Series{m})
 			}
+			spare.takeBack(m)
 			if stored[i] = nil; o.Progress != nil {
 				o.Progress(i+1, len(stored))
 			}
