@@ -6,8 +6,12 @@ export CGO_ENABLED := 0
 
 .PHONY: build test test-lab race lint bench soak dist lab
 
+# The copy matters: a file fresh from the linker can lie in huge pages, which a
+# process then maps whole, and which double its resident size.
 build:
-	go build -ldflags '$(LDFLAGS)' -o bin/ibprof ./cmd/ibprof
+	go build -ldflags '$(LDFLAGS)' -o bin/.linked ./cmd/ibprof
+	install bin/.linked bin/ibprof
+	rm bin/.linked
 
 # Needs only Go.
 test:

@@ -90,6 +90,7 @@ func realSources(b *testing.B, sh *product.Shell) []record.Source {
 func BenchmarkRecorderOverAMillionSamples(b *testing.B) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	defer debug.SetGCPercent(debug.SetGCPercent(25))
+	product.Binary(b) // so that no shipment's time holds the build
 	short, long := product.NewShell(b), product.NewShell(b)
 	minute := hurry(b, short, realSources(b, short)...)
 	minute.run(60)

@@ -72,7 +72,7 @@ func eightPorts(b *testing.B, sh *product.Shell) (ports []faketree.Port) {
 // besideNodeExporter runs "ibprof capture" with its default settings beside
 // node_exporter's InfiniBand collector, which is scraped once a second. The cost
 // of starting is left out for both, and that of every later shipment is in.
-func besideNodeExporter(b *testing.B, sh *product.Shell, flags ...string) {
+func besideNodeExporter(b *testing.B, sh *product.Shell) {
 	ports, address := eightPorts(b, sh), fmt.Sprint("127.0.0.1:", lab.FreePort(b))
 	peer := watch(b, exec.Command(lab.Program(b, "prometheus-node-exporter"), "--web.listen-address="+address, "--web.disable-exporter-metrics",
 		"--collector.disable-defaults", "--collector.infiniband", "--path.sysfs="+filepath.Dir(sh.Class)))
@@ -86,7 +86,13 @@ func besideNodeExporter(b *testing.B, sh *product.Shell, flags ...string) {
 		return strings.Count(string(text), "node_infiniband_port_data_transmitted_bytes_total{") == len(ports)
 	}
 	lab.Eventually(b, "node_exporter", scrape)
-	ours := watch(b, sh.Command(append([]string{"capture", "-o", "s"}, flags...)...))
+	// Installed by copying, as the peer is; see the Makefile's note on huge pages.
+	recorder := sh.Command("capture", "-o", "s")
+	recorder.Path = filepath.Join(sh.Dir, "ibprof")
+	if err := exec.Command("install", product.Binary(b), recorder.Path).Run(); err != nil {
+		b.Fatal(err)
+	}
+	ours := watch(b, recorder)
 	report := func() (r recorderReport) {
 		lab.Eventually(b, "the session", func() bool {
 			if out := sh.Try("report", "--format", "json", "s"); out.Status == 0 {
@@ -111,6 +117,8 @@ func besideNodeExporter(b *testing.B, sh *product.Shell, flags ...string) {
 	peerCPU, samplerCPU := (peer.cpu() - peerStart).Seconds(), (ours.cpu() - ourStart).Seconds()
 	b.ReportMetric(ours.megabytes("VmHWM"), "peak-MB")
 	b.ReportMetric(peer.megabytes("VmHWM"), "peer-peak-MB")
+	b.ReportMetric(ours.megabytes("VmRSS"), "MB")
+	b.ReportMetric(peer.megabytes("VmRSS"), "peer-MB")
 	sh.Run("stop")
 	after := report()
 	shipCPU := after.Hosts[0].Recorder.ShipCPU - before.Hosts[0].Recorder.ShipCPU

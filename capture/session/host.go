@@ -34,6 +34,8 @@ const (
 	hostFile = "host.json"
 	// silentShipments is how many shipments a running host may miss.
 	silentShipments = 10
+	// quietShipments is after how many a running host shows that it lives.
+	quietShipments = 3
 	// maxPartSteps bounds the grid that a part can ask for: 58 hours at 10 ms.
 	maxPartSteps = 20 << 20
 )

@@ -14,6 +14,7 @@ import (
 	"github.com/ibprof/ibprof/capture/internal/spool"
 	"github.com/ibprof/ibprof/internal/atomicfile"
 	"github.com/ibprof/ibprof/internal/record"
+	"github.com/ibprof/ibprof/internal/series"
 )
 
 // Shipment adds to one host's folder. Every step can be repeated, so a shipper
@@ -69,7 +70,12 @@ func (sh *Shipment) Append(index int, local io.ReaderAt, size int64) error {
 	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
-	if err = sh.save(false); err == nil && sh.session.Live {
+	// Replacing a file costs far more than appending to one, and a host may be
+	// silent for ten shipments.
+	if silent := series.Of(sh.now.Sub(sh.status.Shipped)); silent < 0 || silent >= quietShipments*sh.status.ShipEvery {
+		err = sh.save(false)
+	}
+	if err == nil && sh.session.Live {
 		sh.followOpen(index, local, size)
 	}
 	return err
