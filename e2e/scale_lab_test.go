@@ -29,7 +29,14 @@ func TestScaleMergeUnderSrun(t *testing.T) {
 	c := newCluster(t, false)
 	dir := filepath.Join(c.Shared, "s")
 	want := scaleSession(t, product.NewShell(t), dir)
-	said := c.run(slurmlab.Root, "sh", "-c", `srun --nodes=4 --ntasks=4 ibprof merge "$0" --rebuild 2>&1`, dir)
+	// The tasks write to a file: srun can drop the last lines of a step that is ending.
+	srun := func(log, before, flags string) string {
+		c.run(slurmlab.Root, "srun", "--nodes=4", "--ntasks=4", "sh", "-c", before+`exec ibprof merge "$0" --rebuild `+flags+" 2>>"+log, dir)
+		text, err := os.ReadFile(filepath.Join(c.Shared, log))
+		check(t, err)
+		return string(text)
+	}
+	said := srun("all.log", "", "")
 	for _, line := range []string{"task 0 of 4 did 3 hosts", "task 1 of 4 did 3 hosts", "task 2 of 4 did 2 hosts", "task 3 of 4 did 2 hosts", "merged 10 hosts"} {
 		if strings.Count(said, line) != 1 {
 			t.Errorf("%q is not there once:\n%s", line, said)
@@ -39,9 +46,9 @@ func TestScaleMergeUnderSrun(t *testing.T) {
 		t.Error(diff)
 	}
 
-	said = c.run(slurmlab.Root, "sh", "-c", `srun --nodes=4 --ntasks=4 sh -c '[ $SLURM_PROCID = 0 ] && kill -9 $$; exec ibprof merge "$0" --rebuild --wait 2s' "$0" 2>&1; true`, dir)
+	said = srun("three.log", "[ $SLURM_PROCID = 0 ] && exit; ", "--wait 2s")
 	if !strings.Contains(said, "did not finish in time") || strings.Count(said, "merged 10 hosts") != 1 {
-		t.Errorf("with a task killed:\n%s", said)
+		t.Errorf("with a task that never does its share:\n%s", said)
 	}
 }
 
